@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from polytorch import kernels, nn, optim
     from polytorch.api import fit_dma, fit_tg, load, pretrained_tg
     from polytorch.dma.prony.fit import fit_prony
-    from polytorch.dma.reading import read_dma
-    from polytorch.tg.descriptors import describe
+    from polytorch.dma.reading.files import read_dma
+    from polytorch.tg.descriptors.sets import describe
     from polytorch.tg.reading import read_tg
 
 __version__ = "0.1.0"
@@ -33,13 +33,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "describe": "tg.descriptors",
+    "describe": "tg.descriptors.sets",
     "fit_dma": "api",
     "fit_prony": "dma.prony.fit",
     "fit_tg": "api",
     "load": "api",
     "pretrained_tg": "api",
-    "read_dma": "dma.reading",
+    "read_dma": "dma.reading.files",
     "read_tg": "tg.reading",
 }
 

@@ -10,7 +10,7 @@ import torch
 from polytorch.dma.model import DmaModel
 from polytorch.errors import InputError
 from polytorch.io.model_file import StoredModel, read_model
-from polytorch.io.reading import FilePath
+from polytorch.io.tables.reading import FilePath
 from polytorch.tg.model import TgModel
 
 SHIPPED_TG = Path(__file__).parent / "tg" / "pretrained.safetensors"

@@ -10,21 +10,22 @@ import pandas as pd
 import yaml
 
 import polytorch.dma.fit
-import polytorch.dma.report
+import polytorch.dma.report.training
 import polytorch.tg.fit
-import polytorch.tg.report
-from polytorch.dma.reading import read_dma
+import polytorch.tg.report.training
+from polytorch.dma.reading.files import read_dma
 from polytorch.dma.settings import DmaSettings
 from polytorch.dma.simulation import simulate
 from polytorch.errors import InputError
 from polytorch.io.arrays import require_columns
 from polytorch.io.model_file import StoredModel
+from polytorch.report.page import Report, render
 from polytorch.tg.example import example_table
 from polytorch.tg.reading import read_tg_files
 from polytorch.tg.settings import TgSettings
-from polytorch.training import hparams, record, run_folder, threads
-from polytorch.training.board import Board
-from polytorch.training.report import Report, render
+from polytorch.training import threads
+from polytorch.training.runs import hparams, record, run_folder
+from polytorch.training.runs.board import Board
 from polytorch.training.session import Session
 from polytorch.training.settings import RunSettings, dotted
 
@@ -44,14 +45,14 @@ TASKS = {
         read_dma,
         lambda settings: simulate(**asdict(settings.example)),
         polytorch.dma.fit.fit,
-        polytorch.dma.report.report,
+        polytorch.dma.report.training.report,
     ),
     "tg": Task(
         TgSettings,
         read_tg_files,
         lambda _: example_table(),
         polytorch.tg.fit.fit,
-        polytorch.tg.report.report,
+        polytorch.tg.report.training.report,
     ),
 }
 

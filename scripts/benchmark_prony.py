@@ -24,7 +24,7 @@ import pandas as pd
 import pyvisco
 
 import polytorch
-from polytorch.dma.levels import temperature_levels
+from polytorch.dma.set_points import temperature_levels
 
 MODES = {"eplexor": "E", "mettler": "E", "trios": "G", "polyurethane": "G"}
 MODULI = ["storage_Pa", "loss_Pa"]

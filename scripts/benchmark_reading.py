@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from polytorch.dma.reading import read_dma
+from polytorch.dma.reading.files import read_dma
 from polytorch.tg.reading import read_polymers, read_tg
 
 

@@ -23,15 +23,15 @@ from rdkit.Chem import rdFingerprintGenerator
 import polytorch
 from polytorch import config
 from polytorch.nn import ACTIVATIONS, GenomeLayout, masked_mlp
+from polytorch.regression.refinement import Refinement
+from polytorch.regression.scaling import fit_scalers
 from polytorch.tg import splits
-from polytorch.tg.chain import spell
+from polytorch.tg.chemistry.chain import spell
 from polytorch.tg.fit import scores
 from polytorch.tg.learning import learn
-from polytorch.tg.refinement import Refinement
 from polytorch.tg.repeat_unit import parse
-from polytorch.tg.scaling import fit_scalers
-from polytorch.tg.selection import TrainingRows, training_rows
 from polytorch.tg.settings import TgSettings
+from polytorch.tg.training_rows import TrainingRows, training_rows
 from polytorch.training.session import Session
 
 Method = Callable[[TrainingRows, TrainingRows, TgSettings], pd.DataFrame]

@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> None:
     from polytorch.cli.questions import polymers
     from polytorch.io.arrays import require_columns
     from polytorch.io.results import beside
-    from polytorch.tg.descriptors import describe
+    from polytorch.tg.descriptors.sets import describe
 
     table = polymers(args)
     require_columns(table, ["smiles"])

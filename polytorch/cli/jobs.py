@@ -15,7 +15,7 @@ from polytorch.cli.output import notice, report_reading, show
 from polytorch.errors import InputError
 from polytorch.io.folders import output_folder
 from polytorch.training import signals
-from polytorch.training.run_folder import CONFIG, AlreadyFinished
+from polytorch.training.runs.run_folder import CONFIG, AlreadyFinished
 from polytorch.training.settings import RunSettings
 
 

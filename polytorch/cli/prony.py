@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> None:
     from polytorch.dma.prony.report import laws, report
     from polytorch.dma.prony.results import result_files
     from polytorch.io.files import write_whole
-    from polytorch.io.units import parse_quantity
-    from polytorch.training.report import render
+    from polytorch.io.tables.units import parse_quantity
+    from polytorch.report.page import render
 
     reference = parse_quantity(args.reference, "temperature") if args.reference else None
     table = _read(args)
@@ -67,9 +67,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _read(args: argparse.Namespace) -> "pd.DataFrame":
     from polytorch.cli.output import report_reading
-    from polytorch.dma.levels import SAME_TEMPERATURE
-    from polytorch.dma.reading import read_dma
-    from polytorch.io.units import parse_quantity
+    from polytorch.dma.reading.files import read_dma
+    from polytorch.dma.set_points import SAME_TEMPERATURE
+    from polytorch.io.tables.units import parse_quantity
 
     table = read_dma(*args.files, **table_options(args))
     report_reading(table)

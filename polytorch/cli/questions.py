@@ -9,9 +9,9 @@ import pandas as pd
 
 from polytorch.cli.output import notice, report_reading
 from polytorch.cli.table_options import table_options
-from polytorch.dma.reading import read_conditions
+from polytorch.dma.reading.files import read_conditions
 from polytorch.errors import InputError
-from polytorch.io.units import parse_quantity
+from polytorch.io.tables.units import parse_quantity
 from polytorch.tg.reading import read_polymers
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> None:
     from polytorch.cli.output import report_reading, show
 
     if args.task == "dma":
-        from polytorch.dma.reading import read_dma
+        from polytorch.dma.reading.files import read_dma
 
         table = read_dma(*args.files, **table_options(args))
     else:

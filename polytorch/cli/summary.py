@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from polytorch.cli.output import notice, show
-    from polytorch.training import summary
+    from polytorch.training.runs import summary
 
     runs, unfinished = summary.find_runs(args.folders)
     for folder in unfinished:

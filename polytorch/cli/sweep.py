@@ -18,7 +18,7 @@ from polytorch.cli.output import notice, show
 from polytorch.errors import InputError
 from polytorch.io.files import write_whole
 from polytorch.io.folders import is_empty
-from polytorch.training import run_folder, summary
+from polytorch.training.runs import run_folder, summary
 
 COMMAND = "sweep.json"
 MAY_CHANGE = ("hydra", "cluster=", "trainer.checkpoint_seconds=")  # when a sweep is continued

@@ -8,17 +8,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from polytorch.dma.axes import info_of
-from polytorch.dma.levels import (
+from polytorch.dma.model import OUTPUTS, DmaModel, conditions_of, with_tan_delta
+from polytorch.dma.reading.passes import chosen_rows
+from polytorch.dma.report.axes import info_of
+from polytorch.dma.set_points import (
     SAME_FREQUENCY,
     frequency_levels,
     is_one_isotherm,
     temperature_bands,
 )
-from polytorch.dma.model import OUTPUTS, DmaModel, conditions_of, with_tan_delta
-from polytorch.dma.passes import chosen_rows
 from polytorch.dma.settings import DmaSettings
-from polytorch.dma.surface import Rows, Surface, fit_surface
+from polytorch.dma.surface.fitting import Rows, Surface, fit_surface
 from polytorch.errors import InputError
 from polytorch.io.arrays import numbers
 from polytorch.nn import Scaler

@@ -8,8 +8,8 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from polytorch.dma.committee import Committee
-from polytorch.dma.region import Region
+from polytorch.dma.surface.committee import Committee
+from polytorch.dma.surface.region import Region
 from polytorch.io.arrays import numbers
 from polytorch.io.model_file import StoredModel
 from polytorch.nn import RBFNetwork, Scaler
@@ -111,7 +111,7 @@ class DmaModel(StoredModel):
 
         `attrs["definitions"]` says what each column means.
         """
-        from polytorch.dma.transitions import transitions
+        from polytorch.dma.analysis.transitions import transitions
 
         return transitions(self)
 

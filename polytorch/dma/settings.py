@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from polytorch.dma.model import CONDITIONS, OUTPUTS
-from polytorch.dma.passes import CHOICES
+from polytorch.dma.reading.passes import CHOICES
 from polytorch.errors import require
 from polytorch.optim.selection import RULES
 from polytorch.training.settings import RunSettings

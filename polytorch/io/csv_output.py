@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from polytorch.io.numbers import is_number
+from polytorch.io.tables.numbers import is_number
 
 _is_formula = re.compile(r"'*+\s*+[-=+@].", re.S).match
 

@@ -17,11 +17,11 @@ def population_cost(layout: GenomeLayout, x: Tensor, y: Tensor) -> Callable[[Ten
     speed up mBFO's own steps. Otherwise it is the torch reference.
     """
     if x.device.type == "cpu" and x.dtype == torch.float32:
-        from polytorch.kernels.cpu import CpuCost
+        from polytorch.kernels.cpu.cost import CpuCost
 
         return CpuCost(layout, x, y)
     if x.is_cuda and x.dtype == torch.float32:
-        from polytorch.kernels.cuda import TritonCost, trusted, warps
+        from polytorch.kernels.cuda.cost import TritonCost, trusted, warps
 
         if trusted(layout, warps(len(x)), x.device):
             return TritonCost(layout, x, y)

@@ -11,8 +11,8 @@ from polytorch.io.results import beside
 from polytorch.tg import splits
 from polytorch.tg.learning import Learned, learn
 from polytorch.tg.model import TgModel
-from polytorch.tg.selection import TrainingRows, conflicts, training_rows
 from polytorch.tg.settings import TgSettings
+from polytorch.tg.training_rows import TrainingRows, conflicts, training_rows
 from polytorch.training import validation
 from polytorch.training.session import Session
 from polytorch.training.validation import Mask

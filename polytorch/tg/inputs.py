@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from polytorch.io.arrays import require_columns
-from polytorch.tg import descriptors
-from polytorch.tg.batches import Described, Row, described
-from polytorch.tg.environments import Fingerprint
+from polytorch.tg.descriptors import sets
+from polytorch.tg.descriptors.batches import Described, Row, described
+from polytorch.tg.descriptors.environments import Fingerprint
 
 QUICK_ROWS = 300  # about a second's work, which needs no progress bar
 
@@ -35,7 +35,7 @@ class Inputs:
             from rich.progress import track
 
             results = track(results, "polymers", len(table), console=Console(stderr=True))
-        names = descriptors.names(descriptor_set)
+        names = sets.names(descriptor_set)
         values, rows = np.full((len(table), len(names)), np.nan), []
         for i, (found, row) in enumerate(results):
             if found:

@@ -9,17 +9,17 @@ from torch import Tensor
 
 from polytorch.errors import InputError
 from polytorch.nn import MaskedMLP, MLPTensors, pad_shares
-from polytorch.tg import descriptors
-from polytorch.tg.domain import Domain
-from polytorch.tg.environments import Fingerprint
+from polytorch.regression.domain import Domain
+from polytorch.regression.evolving import Evolved, evolve
+from polytorch.regression.radial import RadialNetwork, RadialTensors
+from polytorch.regression.radial_fit import fit_radial
+from polytorch.regression.refinement import Refinement
+from polytorch.regression.scaling import fit_scalers
+from polytorch.tg.descriptors import sets
+from polytorch.tg.descriptors.environments import Fingerprint
 from polytorch.tg.model import TgModel
-from polytorch.tg.radial import RadialNetwork, RadialTensors
-from polytorch.tg.radial_fit import fit_radial
-from polytorch.tg.refinement import Refinement
-from polytorch.tg.scaling import fit_scalers
-from polytorch.tg.search import Evolved, evolve
-from polytorch.tg.selection import TrainingRows
 from polytorch.tg.settings import RefineSettings, TgSettings
+from polytorch.tg.training_rows import TrainingRows
 from polytorch.training import validation
 from polytorch.training.session import Session
 
@@ -115,7 +115,7 @@ def _info(rows: TrainingRows, varies: np.ndarray, settings: TgSettings) -> dict[
         "recipe": settings.recipe,
         "sources": rows.table.attrs.get("sources", []),
         "descriptors": rows.descriptors,
-        "descriptor_version": descriptors.VERSION,
+        "descriptor_version": sets.VERSION,
         "inputs": list(rows.inputs.values.columns[varies]),
         "constants": list(rows.inputs.values.columns[~varies]),
         "elements": sorted({element for unit in units for element in unit.elements}),

@@ -13,14 +13,14 @@ from polytorch.errors import InputError
 from polytorch.io.model_file import StoredModel
 from polytorch.nn import MaskedMLP, MLPTensors, Scaler, masked_mlp
 from polytorch.nn.mlp import activate_by_neuron
-from polytorch.tg import descriptors
-from polytorch.tg.batches import Row
-from polytorch.tg.domain import Domain
-from polytorch.tg.environments import Fingerprint
+from polytorch.regression.domain import Domain
+from polytorch.regression.radial import RadialNetwork, RadialTensors
+from polytorch.regression.scaling import SCALERS
+from polytorch.tg.descriptors import sets
+from polytorch.tg.descriptors.batches import Row
+from polytorch.tg.descriptors.environments import Fingerprint
 from polytorch.tg.export import python_source
 from polytorch.tg.inputs import Inputs
-from polytorch.tg.radial import RadialNetwork, RadialTensors
-from polytorch.tg.scaling import SCALERS
 
 POSSIBLE_K = (50.0, 1000.0)  # no polymer's Tg lies outside
 BATCH_ROWS = 512
@@ -55,7 +55,7 @@ class TgModel(StoredModel):
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], info: dict[str, Any]) -> Self:
-        if info["descriptor_version"] != descriptors.VERSION:
+        if info["descriptor_version"] != sets.VERSION:
             version = info["descriptor_version"]
             raise InputError(f"it needs version {version} of the descriptors. Upgrade polytorch.")
 

@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from polytorch.errors import InputError
-from polytorch.io.account import Account
-from polytorch.io.blocks import Block, only_table
-from polytorch.io.columns import Columns, Faults
-from polytorch.io.headings import Heading, Name, Vocabulary
-from polytorch.io.numbers import is_missing, is_number
-from polytorch.io.options import TableOptions, column_option
-from polytorch.io.reading import FilePath, read_blocks
-from polytorch.io.search import is_repeat_unit
+from polytorch.io.tables.account import Account
+from polytorch.io.tables.blocks import Block, only_table
+from polytorch.io.tables.columns import Columns, Faults
+from polytorch.io.tables.headings import Heading, Name, Vocabulary
+from polytorch.io.tables.locating import is_repeat_unit
+from polytorch.io.tables.numbers import is_missing, is_number
+from polytorch.io.tables.options import TableOptions, column_option
+from polytorch.io.tables.reading import FilePath, read_blocks
 from polytorch.tg import repeat_unit
 
 _MEASURED = "(?:exp(?:t|erimental)?|meas(?:ured)?|obs(?:erved)?|lit(?:erature)?|dsc|dma)?"

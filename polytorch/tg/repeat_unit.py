@@ -7,8 +7,8 @@ from functools import cached_property
 from rdkit import Chem, rdBase
 
 from polytorch.errors import InputError
-from polytorch.tg import hints
-from polytorch.tg.chain import (
+from polytorch.tg.chemistry import hints
+from polytorch.tg.chemistry.chain import (
     HEAD,
     Chain,
     Links,

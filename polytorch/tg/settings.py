@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from polytorch.errors import require
 from polytorch.optim import Foraging
-from polytorch.tg.descriptors import SETS
+from polytorch.regression.scaling import SCALERS
+from polytorch.tg.descriptors.sets import SETS
 from polytorch.tg.families import FAMILIES
-from polytorch.tg.scaling import SCALERS
 from polytorch.training.settings import RunSettings
 
 MAX_NEURONS = 500

@@ -7,8 +7,8 @@ import pandas as pd
 
 from polytorch.errors import InputError
 from polytorch.io.arrays import require_columns
-from polytorch.tg.selection import TrainingRows
 from polytorch.tg.settings import TgSettings
+from polytorch.tg.training_rows import TrainingRows
 from polytorch.training import validation
 from polytorch.training.validation import Mask
 

@@ -14,8 +14,8 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from polytorch.errors import InputError
 from polytorch.training import checkpoint, signals
-from polytorch.training.board import Board
 from polytorch.training.callbacks import ProgressBar, Snapshots, StopOnSignal
+from polytorch.training.runs.board import Board
 from polytorch.training.settings import TrainerSettings
 from polytorch.training.stepwise import Stepwise
 

@@ -40,7 +40,7 @@ def test_a_mistake_is_one_message_and_status_2(capsys, arguments, cause):
 def test_reading_loads_nothing_heavy():
     script = (
         "import sys, polytorch.cli.read; assert 'pandas' not in sys.modules;"
-        "import polytorch.dma.reading, polytorch.tg.reading; print(*sys.modules)"
+        "import polytorch.dma.reading.files, polytorch.tg.reading; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"torch", "scipy", "lightning", "hydra", "numba", "matplotlib"} & set(loaded)

@@ -14,9 +14,9 @@ from tensorboard.plugins.hparams import metadata
 
 from polytorch import config
 from polytorch.cli.main import main
+from polytorch.report.page import Section
 from polytorch.training.growth import Growth
-from polytorch.training.report import Section
-from polytorch.training.run_folder import locked
+from polytorch.training.runs.run_folder import locked
 
 AWKWARD = "a (1), é's ${oc.env:HOME}"
 QUICK = ["train", "dma", f"{AWKWARD}.csv", "recipe=paper", "rbf.centres=5"]

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from polytorch import InputError
-from polytorch.kernels import cpu, population_cost
-from polytorch.kernels.cpu import CpuCost
-from polytorch.kernels.cpu_activations import activate
+from polytorch.kernels import population_cost
+from polytorch.kernels.cpu.activations import activate
+from polytorch.kernels.cpu.cost import CpuCost
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import ACTIVATIONS, GenomeLayout
 from polytorch.optim import Colony, Foraging, forage, minimize
@@ -24,7 +24,7 @@ def activate_all(values, choice, alpha):
 @pytest.fixture
 def threads(monkeypatch):
     """Sets the thread count, with threads started for however little work."""
-    monkeypatch.setattr(cpu, "THREAD_WORK", 1)
+    monkeypatch.setattr("polytorch.kernels.cpu.cost.THREAD_WORK", 1)
     count = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(count)
@@ -145,7 +145,7 @@ cost = kernels.population_cost(layout, torch.rand(5, 2), torch.rand(5))
 optim.minimize(cost, *layout.bounds(), evaluations=50)
 """
     exec(search)
-    misses = "c = kernels.cpu\n"
+    misses = "c = kernels.cpu.cost\n"
     misses += "print([len(k.stats.cache_misses) for k in (c._costs, c._chemotaxis)])"
     assert python(search + misses) == [0, 0]
 
@@ -154,7 +154,7 @@ def test_a_kernel_runs_where_no_cache_folder_can_be_written(python, tmp_path):
     """Files stand where the folders would go, which stops root too."""
     (blocked := tmp_path / "__pycache__").touch()
     (tmp_path / "installed.py").write_text(
-        "from polytorch.kernels.compiling import kernel\ndouble = kernel(lambda x: 2 * x)\n"
+        "from polytorch.kernels.cpu.compiling import kernel\ndouble = kernel(lambda x: 2 * x)\n"
     )
     code = f"import sys; sys.path.append({str(tmp_path)!r}); import installed as i\n"
     code += "print([i.double(21), int(i.double.stats.cache_path is None)])"

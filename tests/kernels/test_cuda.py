@@ -7,8 +7,9 @@ import pytest
 import torch
 
 import polytorch
-from polytorch.kernels import cuda, population_cost, reference, replay
-from polytorch.kernels.cuda import TritonCost, trusted
+from polytorch.kernels import population_cost, reference
+from polytorch.kernels.cuda import replay
+from polytorch.kernels.cuda.cost import TritonCost, trusted
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import GenomeLayout
 from polytorch.optim import Colony, Foraging, forage, minimize
@@ -22,7 +23,7 @@ SHORT = {"lifetime": 7, "generations": 2}
 
 INTERPRET = """
 import json, torch
-from polytorch.kernels.cuda import TritonCost, trusted
+from polytorch.kernels.cuda.cost import TritonCost, trusted
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import GenomeLayout
 from polytorch.optim import Colony, Foraging, foraging
@@ -53,7 +54,7 @@ print(json.dumps(found))
 COMPILE = """
 import json, triton
 from triton.backends.compiler import GPUTarget
-from polytorch.kernels.triton_network import mean_squared_errors as kernel
+from polytorch.kernels.cuda.triton_network import mean_squared_errors as kernel
 
 kinds = ["*fp32", "*u8", "*fp32", "*fp32", "*fp32", "i32"] + 4 * ["constexpr"]
 found = []
@@ -79,7 +80,7 @@ def test_the_kernel_compiles_for_sm_90(python, tmp_path):
 
 
 def test_a_kernel_that_cannot_compile_is_not_trusted(monkeypatch, caplog):
-    monkeypatch.setitem(sys.modules, "polytorch.kernels.triton_network", None)
+    monkeypatch.setitem(sys.modules, "polytorch.kernels.cuda.triton_network", None)
     assert not trusted.__wrapped__(SMALL, 1, CPU)
     assert "cannot be compiled" in caplog.text
 
@@ -89,7 +90,7 @@ def test_a_kernel_that_differs_is_not_trusted(monkeypatch, caplog, factor, expec
     def kernel(layout, x, y):
         return lambda genomes: factor * reference.cost(layout, x, y, genomes)
 
-    monkeypatch.setattr(cuda, "TritonCost", kernel)
+    monkeypatch.setattr("polytorch.kernels.cuda.cost.TritonCost", kernel)
     assert trusted.__wrapped__(SMALL, 1, CPU) == expected
     assert ("differs from the reference" in caplog.text) != expected
 
@@ -135,7 +136,7 @@ def test_costs_on_a_gpu_match_the_float64_reference(problem, layout, rows):
 
 @pytest.mark.gpu
 def test_an_untrusted_kernel_leaves_the_work_to_torch(problem, monkeypatch):
-    monkeypatch.setattr(cuda, "trusted", lambda *_: False)
+    monkeypatch.setattr("polytorch.kernels.cuda.cost.trusted", lambda *_: False)
     x, y, genomes = problem(SMALL, 9, count=20)
     cost = population_cost(SMALL, x.cuda(), y.cuda())
     assert not isinstance(cost, TritonCost)

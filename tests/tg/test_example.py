@@ -1,6 +1,6 @@
 import pandas as pd
 
-from polytorch.tg.descriptors import describe
+from polytorch.tg.descriptors.sets import describe
 from polytorch.tg.example import example_table
 from polytorch.tg.families import FAMILIES, family
 from polytorch.tg.repeat_unit import parse

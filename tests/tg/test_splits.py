@@ -4,7 +4,7 @@ import pytest
 
 from polytorch import InputError, config
 from polytorch.tg import splits
-from polytorch.tg.selection import conflicts, training_rows
+from polytorch.tg.training_rows import conflicts, training_rows
 
 TABLE = pd.DataFrame(
     [

@@ -19,7 +19,7 @@ import torch
 
 from polytorch.cli.main import main
 from polytorch.io import files
-from polytorch.training.report import Section
+from polytorch.report.page import Section
 
 KILLS, KILLS_A_RUN = 20, 5
 

@@ -6,7 +6,7 @@ from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
-from polytorch.training.board import Board
+from polytorch.training.runs.board import Board
 
 
 def accumulated(run):
@@ -88,6 +88,6 @@ def test_a_restart_continues_each_curve_where_its_file_ends(tmp_path, events, to
 
 
 def test_points_reach_the_file_while_the_search_goes_on(tmp_path, events, monkeypatch):
-    monkeypatch.setattr("polytorch.training.board.WRITE_SECONDS", 0)
+    monkeypatch.setattr("polytorch.training.runs.board.WRITE_SECONDS", 0)
     Board(tmp_path / "tensorboard").log_metrics({"cost": 0.5}, 7)
     assert events(tmp_path) == {"cost": [(7, 0.5)]}

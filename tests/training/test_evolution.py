@@ -4,7 +4,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from polytorch.nn import ACTIVATIONS, GenomeLayout
 from polytorch.optim import Colony, Foraging
-from polytorch.tg.search import census, evolve
+from polytorch.regression.evolving import census, evolve
 from polytorch.tg.settings import TgSettings
 from polytorch.training.evolution import POINTS, Evolution, diversity
 from polytorch.training.session import Session

@@ -4,7 +4,7 @@ import json
 import torch
 import yaml
 
-from polytorch.training.record import note_start
+from polytorch.training.runs.record import note_start
 
 
 def test_a_run_records_its_settings_seed_data_versions_and_device(runs, small_dma):

@@ -3,7 +3,7 @@ import pytest
 import polytorch
 from polytorch import InputError
 from polytorch.tg.example import example_table
-from polytorch.training.run_folder import HASH_LINE, claim
+from polytorch.training.runs.run_folder import HASH_LINE, claim
 
 
 def config(data="abc", seed=0, seconds=30):

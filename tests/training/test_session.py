@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import polytorch
-from polytorch.dma.tuning import Tuning
+from polytorch.dma.surface.tuning import Tuning
 from polytorch.tg.example import example_table
 from polytorch.training import signals
 from polytorch.training.evolution import Evolution

@@ -6,9 +6,6 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from polytorch.dma.axes import info_of
-from polytorch.dma.levels import SAME_TEMPERATURE
-from polytorch.dma.passes import CHOICES, chosen_rows
 from polytorch.dma.prony.isotherms import isotherms
 from polytorch.dma.prony.laws import fit_laws
 from polytorch.dma.prony.refine import misfit, refine
@@ -17,6 +14,9 @@ from polytorch.dma.prony.series import PronySeries
 from polytorch.dma.prony.shifts import first_guesses
 from polytorch.dma.prony.superposition import judge
 from polytorch.dma.prony.terms import dense_fit, fewest_terms, is_sparse
+from polytorch.dma.reading.passes import CHOICES, chosen_rows
+from polytorch.dma.report.axes import info_of
+from polytorch.dma.set_points import SAME_TEMPERATURE
 from polytorch.errors import InputError
 
 MIN_ROWS, MAX_ROWS = 4, 200_000

@@ -5,14 +5,14 @@ import math
 import numpy as np
 import pandas as pd
 
-from polytorch.dma.levels import (
+from polytorch.dma.prony.rows import COLUMNS, Rows
+from polytorch.dma.set_points import (
     MAX_DRIFT,
     MIN_DECADES,
     SAME_TEMPERATURE,
     frequency_levels,
     temperature_levels,
 )
-from polytorch.dma.prony.rows import COLUMNS, Rows
 from polytorch.errors import InputError
 
 MOST_ISOTHERMS = 80

@@ -7,11 +7,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from polytorch.dma.axes import axes_of
 from polytorch.dma.prony.refine import reduced
 from polytorch.dma.prony.rows import FINAL_ROWS, Floats, Rows
 from polytorch.dma.prony.series import PronySeries
-from polytorch.training.report import panels
+from polytorch.dma.report.axes import axes_of
+from polytorch.report.page import panels
 
 MODULI = ("storage_Pa", "loss_Pa")
 COLD_TO_HOT = LinearSegmentedColormap.from_list("", ["#2c4bb0", "#2aa8a0", "#e8b020", "#cc2f27"])

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from polytorch.dma.axes import axes_of
 from polytorch.dma.prony import plots
-from polytorch.dma.prony.cards import Cards
+from polytorch.dma.prony.cards.writers import Cards
 from polytorch.dma.prony.laws import VALID_DECADES
 from polytorch.dma.prony.series import PronySeries
 from polytorch.dma.prony.superposition import Range
-from polytorch.training.report import Report, Section
+from polytorch.dma.report.axes import axes_of
+from polytorch.report.page import Report, Section
 
 
 def report(series: PronySeries, cards: Cards | None, card_notes: Sequence[str]) -> Report:

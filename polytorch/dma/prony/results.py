@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from polytorch.dma.prony.cards import Cards
+from polytorch.dma.prony.cards.writers import Cards
 from polytorch.dma.prony.report import laws
 from polytorch.dma.prony.series import PronySeries
 from polytorch.io.csv_output import to_csv

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from polytorch.dma.levels import REACH_SHARE, SAME_FREQUENCY, SAME_TEMPERATURE
-from polytorch.dma.prony.card_options import CardOptions
-from polytorch.dma.prony.cards import Cards, write_cards
+from polytorch.dma.prony.cards.material import fit_material
+from polytorch.dma.prony.cards.options import CardOptions
+from polytorch.dma.prony.cards.writers import Cards, write_cards
 from polytorch.dma.prony.laws import LawFit
-from polytorch.dma.prony.material import fit_material
 from polytorch.dma.prony.refine import reduced
 from polytorch.dma.prony.rows import COLUMNS, Floats, Rows
 from polytorch.dma.prony.shifts import ShiftCurve
 from polytorch.dma.prony.spectrum import LOG_TWO_PI, Spectrum
 from polytorch.dma.prony.superposition import Verdict
+from polytorch.dma.set_points import REACH_SHARE, SAME_FREQUENCY, SAME_TEMPERATURE
 from polytorch.errors import InputError
 from polytorch.io.arrays import numbers
 

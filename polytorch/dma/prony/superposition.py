@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from polytorch.dma.levels import SAME_FREQUENCY
 from polytorch.dma.prony.refine import reduced, residuals
 from polytorch.dma.prony.rows import Floats, Rows
 from polytorch.dma.prony.shifts import ShiftCurve
 from polytorch.dma.prony.spectrum import Spectrum
+from polytorch.dma.set_points import SAME_FREQUENCY
 
 THRESHOLD_PERCENT = 3.0
 MOST_NOISE = 0.1  # noise beyond this is no excuse: such data show no superposition

@@ -1,0 +1,1 @@
+"""What an analyst reads off a surface: peaks, onsets and activation energies."""

@@ -1,0 +1,1 @@
+"""Material cards for finite-element solvers."""

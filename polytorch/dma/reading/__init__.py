@@ -1,0 +1,1 @@
+"""From an instrument's file to a tidy table of moduli."""

@@ -1,0 +1,1 @@
+"""The pages, figures and sentences that present DMA results."""

@@ -1,0 +1,167 @@
+"""The figures of a DMA report, in the units of the user's file."""
+
+import numpy as np
+import pandas as pd
+import torch
+from matplotlib import colormaps
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
+
+from polytorch.dma.fit import SETS, DmaFit
+from polytorch.dma.model import CONDITIONS, OUTPUTS, DmaModel, conditions_of, log_frequency
+from polytorch.dma.report.axes import axes_of
+from polytorch.dma.set_points import frequency_levels
+from polytorch.report.page import SET_COLOURS, panels
+
+MAX_CURVES = 6
+CURVE_POINTS = 200
+MAP_POINTS = (70, 30)
+
+
+def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
+    """The model over one series of rows: against temperature, or for an isotherm, frequency."""
+    shown, (along, across) = axes_of(model.info), _sweep(model)
+    groups = frequency_levels(rows[across].to_numpy()) * (along == "temperature_K")
+    series = [part for _, part in rows.groupby(groups)]
+    picks = np.unique(np.linspace(0, len(series) - 1, MAX_CURVES).round().astype(int))
+
+    figure, axes = panels(3, height=3.9)
+    x = shown[along]
+    for i, colour in zip(
+        picks, colormaps["viridis"](np.linspace(0, 0.85, len(picks))), strict=True
+    ):
+        part = series[i]
+        line = pd.DataFrame(
+            {along: np.geomspace(part[along].min(), part[along].max(), CURVE_POINTS)}
+        )
+        line = line.assign(**{name: part[name].median() for name in model.columns if name != along})
+        line = line.join(model.predict(line, extrapolate=True))
+        label = f"{shown[across](line[across].iloc[0]):.3g} {shown[across].unit}"
+        for panel, name in zip(axes, OUTPUTS, strict=True):
+            y = shown[name]
+            panel.plot(x(part[along]), y(part[name]), ".", color=colour, markersize=3, alpha=0.7)
+            panel.plot(x(line[along]), y(line[name]), color=colour, linewidth=1, label=label)
+            if name != "tan_delta":
+                band = (y(line[name.replace("_Pa", f"_{end}_Pa")]) for end in ("low", "high"))
+                panel.fill_between(x(line[along]), *band, color=colour, alpha=0.2, linewidth=0)
+
+    wild = rows[rows["wild"]]
+    for panel, name in zip(axes, OUTPUTS, strict=True):
+        if len(wild):
+            panel.plot(x(wild[along]), shown[name](wild[name]), "rx", markersize=4, label="wild")
+        measured = shown[name](rows[name])
+        panel.set(xlabel=x.label, ylabel=shown[name].label, yscale="log")
+        panel.set(xscale=_scale(along), ylim=(measured.min() / 1.3, measured.max() * 1.3))
+    legend = axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside upper center", ncols=MAX_CURVES + 1, frameon=False)
+    return figure
+
+
+@torch.no_grad()
+def surface_map(model: DmaModel, rows: pd.DataFrame, peaks: pd.DataFrame) -> Figure:
+    """One series over temperature and frequency, with its tan δ peaks."""
+    shown = axes_of(model.info)
+    temperature, frequency = np.meshgrid(
+        np.linspace(rows["temperature_K"].min(), rows["temperature_K"].max(), MAP_POINTS[0]),
+        np.geomspace(rows["frequency_Hz"].min(), rows["frequency_Hz"].max(), MAP_POINTS[1]),
+    )
+    grid = pd.DataFrame({"temperature_K": temperature.ravel(), "frequency_Hz": frequency.ravel()})
+    grid = grid.assign(**{name: rows[name].median() for name in model.info["inputs"]})
+    conditions = conditions_of(grid, model.info["inputs"])
+    inside = model.region(log_frequency(conditions))[0]
+    values = model(conditions)
+    values = values.where(inside[:, None] & (values > 0), torch.nan).numpy()
+
+    figure, axes = panels(3, height=3.8)
+    x, y = (shown[name] for name in CONDITIONS)
+    for panel, name, column in zip(axes, OUTPUTS, values.T, strict=True):
+        measured = shown[name](rows.loc[~rows["wild"], name])
+        mesh = panel.pcolormesh(
+            x(temperature),
+            y(frequency),
+            shown[name](column).reshape(temperature.shape),
+            norm=LogNorm(measured.min(), measured.max()),
+            shading="gouraud",
+        )
+        bar = figure.colorbar(mesh, location="top", label=shown[name].label)
+        bar.ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.1)))
+        for _, part in peaks.groupby("transition"):
+            panel.plot(x(part["tan_delta_peak_K"]), y(part["frequency_Hz"]), "r-", linewidth=1)
+        panel.set(xlabel=x.label, ylabel=y.label, yscale="log")
+        panel.grid(False)
+    return figure
+
+
+def arrhenius(model: DmaModel, peaks: pd.DataFrame) -> Figure:
+    """A panel for each of the first three relaxations, with a line for each series."""
+    frequency, relaxations = axes_of(model.info)["frequency_Hz"], peaks["transition"].unique()[:3]
+    figure, axes = panels(len(relaxations))
+    for panel, name in zip(axes, relaxations, strict=True):
+        for _, part in peaks[peaks["transition"] == name].groupby("activation_energy_kJ_mol"):
+            inverse, f = 1000 / part["tan_delta_peak_K"], frequency(part["frequency_Hz"])
+            line = np.polyval(np.polyfit(np.log(f), inverse, 1), np.log(f))
+            label = f"{part['activation_energy_kJ_mol'].iloc[0]:.0f} kJ/mol"
+            (points,) = panel.plot(inverse, f, "o", markersize=4)
+            panel.plot(line, f, color=points.get_color(), linewidth=1, label=label)
+        panel.set(xlabel="1000 / T, 1/K", ylabel=frequency.label, yscale="log", title=name)
+        panel.locator_params(axis="x", nbins=5)
+        panel.legend(frameon=False)
+    return figure
+
+
+def residuals(fit: DmaFit) -> Figure:
+    rows, shown = fit.predictions.query("not wild"), axes_of(fit.model.info)
+    along, _ = _sweep(fit.model)
+    figure, axes = panels(3)
+    for panel, name in zip(axes, OUTPUTS, strict=True):
+        panel.axhline(0, color="grey", linewidth=0.8)
+        for subset in SETS:
+            part = rows[rows["set"] == subset]
+            percent = 100 * (part[f"predicted_{name}"] / part[name] - 1)
+            label = subset if len(part) else None
+            panel.plot(
+                shown[along](part[along]), percent, ".", ms=3, c=SET_COLOURS[subset], label=label
+            )
+        panel.set(xlabel=shown[along].label, xscale=_scale(along))
+        panel.set(ylabel=f"{shown[name].name}: error, %")
+    legend = axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside upper center", ncols=3, frameon=False, markerscale=3)
+    return figure
+
+
+def growth(fit: DmaFit) -> Figure:
+    figure, (panel,) = panels()
+    neurons, *errors = fit.history.numpy().T
+    for subset, mse in zip(SETS[:2], errors, strict=True):
+        if (mse > 0).any():
+            panel.semilogy(neurons, mse, color=SET_COLOURS[subset], label=subset)
+            panel.legend(frameon=False)
+    panel.set(xlabel="Neurons", ylabel="MSE, scaled")
+    return figure
+
+
+def regression(fit: DmaFit) -> Figure:
+    rows, shown = fit.predictions.query("not wild"), axes_of(fit.model.info)
+    subsets = [subset for subset in SETS if subset in fit.metrics]
+    figure, axes = panels(len(subsets))
+    for panel, subset in zip(axes, subsets, strict=True):
+        part = rows[rows["set"] == subset]
+        panel.axline((0, 0), (1, 1), color="grey", linewidth=0.8)
+        for name, colour in zip(OUTPUTS, ("C4", "C5", "C9"), strict=True):
+            lowest, span = rows[name].min(), np.ptp(rows[name].to_numpy()) or 1
+            target, output = ((part[c] - lowest) / span for c in (name, f"predicted_{name}"))
+            panel.plot(target, output, ".", color=colour, markersize=3, label=shown[name].name)
+        title = f"{subset}: R = {fit.metrics[subset]['R']:.6f}"
+        panel.set(xlabel="Target, scaled", ylabel="Output, scaled", title=title)
+    axes[0].legend(frameon=False, markerscale=3)
+    return figure
+
+
+def _sweep(model: DmaModel) -> tuple[str, ...]:
+    """The condition to plot along, and the other."""
+    return CONDITIONS if model.region.varied[0] else CONDITIONS[::-1]
+
+
+def _scale(condition: str) -> str:
+    return "log" if condition == "frequency_Hz" else "linear"

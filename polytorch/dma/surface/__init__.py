@@ -1,0 +1,1 @@
+"""The networks that model the moduli over temperature and frequency, and their fitting."""

@@ -1,0 +1,79 @@
+"""Where a model has data."""
+
+import math
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from polytorch.dma.set_points import (
+    MIN_DECADES,
+    REACH_SHARE,
+    SAME_FREQUENCY,
+    SAME_TEMPERATURE,
+    is_one_isotherm,
+)
+
+REACH_DECADES = 1.0
+
+
+class Region(nn.Module):
+    """The measured conditions in K, decades and the further inputs' own units.
+
+    It need not be a box: a ramp at 1 Hz with a frequency sweep at 25 °C is a cross. So a point must
+    also have data on all four sides in temperature and frequency, for which the outline suffices.
+    """
+
+    box: Tensor  # [2, inputs]: least and greatest
+    varied: Tensor  # [inputs]: one frequency or one isotherm says nothing of others
+    outline: Tensor  # [points, (K, decades)], by rising temperature
+
+    def __init__(self, box: Tensor, varied: Tensor, outline: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("box", box)
+        self.register_buffer("varied", varied)
+        self.register_buffer("outline", outline)
+
+    @classmethod
+    def around(cls, x: Tensor) -> Self:
+        box = torch.stack(x.aminmax(dim=0))
+        varied = box[1] > box[0]
+        varied[0] = not is_one_isotherm(x[:, 0].numpy(), 10 ** x[:, 1].numpy())
+        varied[1] = box[1, 1] - box[0, 1] > MIN_DECADES
+        points = x[:, :2].unique(dim=0)
+        extremes = _extremes(points[:, 1])
+        return cls(box, varied, points[torch.cat([indices for _, indices in extremes]).unique()])
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Which rows are inside, and which are near enough to be given values."""
+        low, high = self.box
+        same = 1e-9 * self.box.abs().amax(dim=0)
+        same[:2] += x.new_tensor([SAME_TEMPERATURE, SAME_FREQUENCY])
+        reach = REACH_SHARE * (high - low)
+        reach[1] = REACH_DECADES
+        reach = (reach * self.varied + 1e-9).maximum(same)
+
+        beyond = torch.maximum(low - x, x - high)
+        least, most = self._frequencies(x[:, 0], float(reach[0]) if self.varied[0] else math.inf)
+        beyond[:, 1] = torch.maximum(least - x[:, 1], x[:, 1] - most)
+        return (beyond <= same).all(dim=1), (beyond <= reach).all(dim=1)
+
+    def _frequencies(self, temperature: Tensor, slack: float) -> tuple[Tensor, Tensor]:
+        """The range that was measured both below and above each temperature, give or take."""
+        known, frequency = self.outline.T.contiguous()
+        below = (torch.searchsorted(known, temperature + slack, right=True) - 1).clamp(min=0)
+        above = torch.searchsorted(known, temperature - slack).clamp(max=len(known) - 1)
+        low_below, high_below, low_above, high_above = (v for v, _ in _extremes(frequency))
+        least = torch.maximum(low_below[below], low_above[above])
+        return least, torch.minimum(high_below[below], high_above[above])
+
+
+def _extremes(values: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The least and the greatest up to each place, then from it on, each with where it is first."""
+    last, found = len(values) - 1, []
+    for backwards in (False, True):
+        ordered = values.flip(0) if backwards else values
+        for running in (ordered.cummin(dim=0).values, ordered.cummax(dim=0).values):
+            places = running.diff(prepend=running[:1] + 1).nonzero()[:, 0]
+            found.append((running.flip(0), last - places) if backwards else (running, places))
+    return found

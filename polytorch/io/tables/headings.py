@@ -1,0 +1,177 @@
+"""What a column's name says: `E' (MPa) at 1 Hz` has a role, a unit and a condition."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
+
+from polytorch.errors import InputError
+from polytorch.io.csv_output import unescape
+from polytorch.io.tables.numbers import is_number
+from polytorch.io.tables.units import Unit, find_unit
+
+CHOSEN, USUAL, DOUBTFUL, FALLBACK = range(4)
+
+_LONGEST_NAME = 100
+_NO_UNIT = ("", "1", "–", "au", "none", "unitless", "dimensionless")
+_BEFORE_UNIT = re.compile(r"[\s_/,(\[{.-]+(?:in[\s_]+)?|(?<=[a-z'\"])(?=[A-Z])|(?=[°℃])")
+_CONDITION = re.compile(
+    r"(?:(?:@|(?<![a-z])at|\b(?:f|t|ω|freq\w*|temp\w*)\s*[=:]?)[\s_]*|(?<![a-z\d.,]))"
+    r"(?P<quantity>(?:[-−](?=[\d.,]+\s*°?[CF]))?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?"
+    r"\s*(?:k?Hz|rad/s|°?[CKF]))(?![a-z])",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Name:
+    """One way to name a column. `pattern` matches the name in lower case, without punctuation."""
+
+    role: str
+    kind: str  # the kind of its unit, or "number" or "text" where it has none
+    pattern: str
+    symbol: bool = False  # so short that only its unit tells: `t` is time, `F` is force
+    fallback: bool = False  # taken only where the file has nothing better
+
+
+@dataclass(frozen=True)
+class Heading:
+    label: str
+    role: str = ""
+    kind: str = ""
+    stem: str = ""  # the name alone, as patterns see it
+    written_unit: str = ""
+    unit: Unit | None = None
+    condition: str = ""  # such as "1Hz", in a wide table
+    rank: int = FALLBACK  # of two columns for one role, the lower rank is taken
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind not in ("", "text")
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The names that a reader knows, and those that the user has `chosen` for a role."""
+
+    names: tuple[Name, ...]
+    chosen: tuple[tuple[str, str], ...] = ()
+
+    def choosing(self, columns: Mapping[str, str]) -> Self:
+        roles = {_squeeze(name.role): name.role for name in self.names}
+        chosen = []
+        for key, column in columns.items():
+            role = roles.get(_squeeze(str(key))) or self.role_of(str(key))
+            if not role:
+                raise InputError(
+                    f"A column cannot be read as {key!r}. Choose from {', '.join(roles.values())}."
+                )
+            chosen.append((role, column.strip()))
+        return replace(self, chosen=tuple(chosen)) if chosen else self
+
+    def role_of(self, name: str) -> str:
+        return _heading(self, name, "").role
+
+    def count(self, row: Sequence[str]) -> int:
+        """How many of the row's cells are names that this vocabulary knows."""
+        cells = [cell for cell in row if 0 < len(cell) <= _LONGEST_NAME and not is_number(cell)]
+        return sum(
+            bool(self.role_of(cell)) or any(_is_called(cell, column) for _, column in self.chosen)
+            for cell in cells
+        )
+
+    def read(self, names: Sequence[str], units: Sequence[str]) -> tuple[Heading, ...]:
+        headings = [_heading(self, *cells) for cells in zip(names, units, strict=True)]
+        for role, column in self.chosen:
+            kind = next(name.kind for name in self.names if name.role == role)
+            for index in _find(column, names, [heading.label for heading in headings]):
+                anything = Vocabulary((Name(role, kind, ".*"),))
+                headings[index] = replace(
+                    _heading(anything, names[index], units[index]), rank=CHOSEN
+                )
+        return tuple(headings)
+
+
+def find_condition(text: str) -> str:
+    """The frequency or temperature that is all of `text`, as in `f = 1 Hz`. Otherwise empty."""
+    match = _CONDITION.fullmatch(text.strip("()[] ")) if len(text) <= _LONGEST_NAME else None
+    return match["quantity"] if match else ""
+
+
+@lru_cache(maxsize=4096)
+def _heading(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading:
+    name, unit_cell = unescape(name), unit_cell.strip("()[] ")
+    label = f"{name} [{unit_cell}]".lstrip() if unit_cell.strip("-") else name
+    if len(name) > _LONGEST_NAME:
+        return Heading(label)
+    condition = _CONDITION.search(name)
+    if condition:
+        name = re.sub(r"[(\[][\s,]*[)\]]", "", name.replace(condition[0], " ", 1))
+    readings = [
+        heading
+        for stem, written, enclosed in _splits(name)
+        for known in vocabulary.names
+        if re.fullmatch(known.pattern, stem)
+        and (heading := _interpret(known, stem, written, enclosed, unit_cell))
+    ]
+    best = min(readings, key=lambda h: (h.unit is None, h.rank), default=Heading(label))
+    quantity = re.sub(r"\s", "", condition["quantity"]) if condition else ""
+    return replace(best, label=label, condition=quantity)
+
+
+def _splits(name: str) -> list[tuple[str, str, bool]]:
+    """Each way to read a name as (stem, unit, whether brackets or a slash mark the unit as one)."""
+    splits = [(_squeeze(name), "", False)]
+    for gap in _BEFORE_UNIT.finditer(name):
+        stem, written = name[: gap.start()], name[gap.end() :].strip(" _,)]}")
+        if re.search(r"[(\[][^)\]]*$", stem) and "," not in gap[0]:
+            continue  # the unit in `(10^6 Pa)` is not Pa
+        # A unit holds no further column: `Tg (K),density` and `Tg/K,density` are two names each.
+        stray = r"[(\[]|[)\]] *[,;|\t]" if re.search(r"[(\[]", gap[0]) else r"[(\[,;|\t]"
+        enclosed = bool(re.search(r"[/(\[]", gap[0])) and not re.search(stray, written)
+        splits.append((_squeeze(stem), written, enclosed))
+    return splits
+
+
+def _interpret(known: Name, stem: str, written: str, enclosed: bool, below: str) -> Heading | None:
+    """The heading, if the unit `written` in the name or in the row `below` allows this role."""
+    rank = FALLBACK if known.fallback else USUAL
+    if known.kind in ("number", "text"):
+        is_plain = _squeeze(written) in _NO_UNIT and _squeeze(below) in _NO_UNIT
+        return Heading("", known.role, known.kind, stem, rank=rank) if is_plain else None
+    unit, unit_below = find_unit(written, known.kind), find_unit(below, known.kind)
+    if written and not unit and not enclosed:
+        return None
+    if unit and below.strip("-") and unit != unit_below:
+        written, unit = f"{written} or {below}", None
+    elif not unit and below.strip("-"):
+        written, unit = below, unit_below
+    if known.symbol and written and not unit:
+        return None
+    if not unit and (known.symbol or written):
+        rank = max(rank, DOUBTFUL)
+    return Heading("", known.role, known.kind, stem, written, unit, rank=rank)
+
+
+def _squeeze(name: str) -> str:
+    name = re.sub("[’‘´`]", "'", name)
+    name = unicodedata.normalize("NFKC", name).lower().replace("′", "'")
+    return re.sub(r"[\s_.:#|()\[\]{}-]", "", re.sub('["“”]', "''", name))
+
+
+def _is_called(name: str, column: str) -> bool:
+    """Whether the user's `column` is this name, in any letter case, with or without its unit."""
+    column = _squeeze(column)
+    return any(stem == column for stem, unit, enclosed in _splits(name) if enclosed or not unit)
+
+
+def _find(column: str, names: Sequence[str], labels: Sequence[str]) -> list[int]:
+    """The positions that the user's `column` means: a name, or else a number counted from 1."""
+    positions = range(len(names))
+    return (
+        [i for i in positions if column in (names[i], labels[i])]
+        or [i for i in positions if _is_called(labels[i][:_LONGEST_NAME], column)]
+        or [i for i in positions if column == str(i + 1)]
+    )

@@ -1,0 +1,130 @@
+"""Finds the tables in a sheet: their headers, their units and their rows.
+
+There is no parser for any vendor. A header is a row that holds known names, and a block is the
+rows from there to the next header or `[section]` line.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import compress, dropwhile, pairwise, takewhile
+from statistics import multimode
+
+from polytorch.io.tables.blocks import Block
+from polytorch.io.tables.header import read_header
+from polytorch.io.tables.headings import Heading, Vocabulary
+from polytorch.io.tables.numbers import is_number, starts_as_number
+from polytorch.io.tables.sheet import Row, Sheet
+from polytorch.io.tables.text import SAMPLE_ROWS
+
+_is_section = re.compile(r"\[[A-Za-z][a-z]{2}[\w :]*\]").fullmatch
+is_repeat_unit = re.compile(r"[^\s*]*+\*[^\s*]++\*\S*+").fullmatch  # by its two ends alone
+_is_word = re.compile(r"[^\s,;|]+").fullmatch
+
+
+def find_blocks(sheet: Sheet, vocabulary: Vocabulary) -> list[Block]:
+    rows = sheet.rows
+    headers = _find_headers(rows, vocabulary)
+    if not headers:
+        return [_unknown_block(sheet, vocabulary)] if rows else []
+    sections, first = _find_sections(rows), min(headers)
+    starts = headers.union(sections) if sections and sections[0] < first else headers
+    blocks = []
+    for start, end in pairwise([*sorted(starts), len(rows)]):
+        if start in headers:
+            blocks.append(_block(sheet, vocabulary, start, end))
+        elif start > first and end not in headers:
+            blocks.append(Block(sheet, "", (), rows[start:end], sheet.lines[start:end]))
+    # Names with no values under them are words in a title or in a list of settings.
+    blocks = list(dropwhile(lambda block: _filled_columns(block) == 0, blocks)) or blocks
+    above = Block(sheet, "", (), rows[:first], sheet.lines[:first])
+    strays = above.keeping([_could_be_data(row, blocks[0].headings) for row in above.rows])
+    return [strays, *blocks] if strays.rows else blocks
+
+
+def rate(sheet: Sheet, vocabulary: Vocabulary) -> tuple[int, ...]:
+    """How well a separator did: known columns with values, else known names and rows that agree."""
+    ratings: list[tuple[int, ...]] = [(0, 0, 0)]
+    for block in find_blocks(sheet, vocabulary):
+        if filled := _filled_columns(block):
+            ratings.append((filled, _filled_columns(block, is_number)))
+            continue
+        names = len(block.roles)
+        agreeing = sum(len(row) == len(block.headings) for row in block.rows if any(row[1:]))
+        ratings.append((0, names * (names > 1), agreeing * (2 * agreeing > len(block.rows))))
+    return max(ratings)
+
+
+def _filled_columns(block: Block, is_value: Callable[[str], object] = starts_as_number) -> int:
+    """How many known columns hold a value of their kind."""
+    fits = {
+        index: is_value if heading.is_numeric else _is_word
+        for index, heading in enumerate(block.headings)
+        if heading.role
+    }
+    return sum(any(i < len(row) and fit(row[i]) for row in block.rows) for i, fit in fits.items())
+
+
+def _could_be_data(row: Row, headings: Sequence[Heading]) -> bool:
+    """For the rows above a header, which a spreadsheet's sort can put there."""
+    known = [(cell, h.is_numeric) for cell, h in zip(row, headings, strict=False) if h.role]
+    values = [is_number(cell) if numeric else is_repeat_unit(cell) for cell, numeric in known]
+    return len(row) == len(headings) and len(values) > 1 and all(values)
+
+
+def _find_sections(rows: list[Row]) -> list[int]:
+    return [index for index, row in enumerate(rows) if _is_section(row[0]) and not any(row[1:])]
+
+
+def _find_headers(rows: list[Row], vocabulary: Vocabulary) -> set[int]:
+    """Every row with two known names. Where there is none, the fullest row with one."""
+    counts = [vocabulary.count(row) for row in rows[:SAMPLE_ROWS]]
+    if max(counts, default=0) < 2:
+        top = takewhile(lambda row: not any(map(is_repeat_unit, row)), rows[:SAMPLE_ROWS])
+        named = [row for row in compress(top, counts) if not any(map(is_number, row))]
+        header = max(named, key=_filled_cells, default=None)
+        return {index for index, row in enumerate(rows) if row == header}
+
+    first = next(index for index, count in enumerate(counts) if count >= 2)
+    best = rows[counts.index(max(counts))]
+    headings = vocabulary.read(best, [""] * len(best))
+    probe = next((index for index, heading in enumerate(headings) if heading.is_numeric), 0)
+
+    def is_header(index: int, row: Row) -> bool:
+        if index < SAMPLE_ROWS:
+            count = counts[index]
+        elif probe < len(row) and starts_as_number(row[probe]):
+            return False
+        else:
+            count = vocabulary.count(row)
+        if count == 1 and index > first:  # another table, whose rows must not pass for ours
+            return _filled_cells(row) > 2 and not any(map(starts_as_number, row))
+        return count >= 2
+
+    return {index for index, row in enumerate(rows) if is_header(index, row)}
+
+
+def _block(sheet: Sheet, vocabulary: Vocabulary, start: int, end: int) -> Block:
+    """The block whose header is row `start`, with the rows of units and conditions around it."""
+    above = sheet.rows[max(start - 3, 0) : start]
+    below = sheet.rows[start + 1 : min(start + 3, end)]
+    headings, extra = read_header(above[-1] if above else (), sheet.rows[start], below, vocabulary)
+    title = " ".join(cell for row in above for cell in row)
+    body = slice(start + 1 + extra, end)
+    return Block(sheet, title, headings, sheet.rows[body], sheet.lines[body])
+
+
+def _unknown_block(sheet: Sheet, vocabulary: Vocabulary) -> Block:
+    """A table with no known name starts at its first row of the usual width, or has no header."""
+    sample = sheet.rows[:SAMPLE_ROWS]
+    usual = max(multimode(map(_filled_cells, sample)))
+    for start, row in enumerate(sample):
+        if usual == 1 or any(is_number(cell) or is_repeat_unit(cell) for cell in row):
+            break
+        if _filled_cells(row) >= usual:
+            return _block(sheet, vocabulary, start, len(sheet.rows))
+    blank = ("",) * max(map(len, sample))
+    return Block(sheet, "", vocabulary.read(blank, blank), sheet.rows[start:], sheet.lines[start:])
+
+
+def _filled_cells(row: Row) -> int:
+    return len(row) - row.count("")

@@ -1,0 +1,75 @@
+"""Workbooks (xls, xlsx, ods) to rows of cells."""
+
+import contextlib
+import io
+import json
+import re
+import subprocess
+import sys
+import zipfile
+from collections.abc import Sequence
+
+from polytorch.errors import InputError
+from polytorch.io.tables import limits, workbook_process
+from polytorch.io.tables.numbers import StoredNumber
+from polytorch.io.tables.sheet import Sheet
+
+
+def is_workbook(content: bytes) -> bool:
+    """By the first bytes, because instruments also write plain text under the name `.xls`."""
+    return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def read_workbook(place: str, content: bytes, wanted: Sequence[str]) -> list[Sheet]:
+    """The sheets that are `wanted` by name. By default, or for `all`, those that are not hidden."""
+    limits.check(place, _unpacked_size(content), limits.UNPACKED_BYTES, "bytes when unpacked")
+    sheets = _load(place, content)
+    names = [name for name, _, _ in sheets]
+    for name in wanted:
+        if name not in [*names, "all"]:
+            raise InputError(f"{place} has no sheet {name!r}. Choose from {names}.")
+    every = not wanted or ("all" in wanted and "all" not in names)
+    return [
+        Sheet.collect(
+            f"{place}, sheet {name!r}",
+            enumerate((tuple(map(_text, row)) for row in rows), 1),
+            name,
+        )
+        for name, visible, rows in sheets
+        if name in wanted or (every and visible)
+    ]
+
+
+def _unpacked_size(content: bytes) -> int:
+    """What the archive declares. One that lies, or is damaged, is stopped when it is loaded."""
+    with contextlib.suppress(zipfile.BadZipFile, NotImplementedError, ValueError):
+        return sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+    return 0
+
+
+def _load(place: str, content: bytes) -> list[tuple[str, bool, list[list[object]]]]:
+    caps = [str(limits.WORKBOOK_MEMORY_BYTES), str(limits.CELLS)]
+    command = [sys.executable, "-P", workbook_process.__file__, *caps]
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        done = subprocess.run(
+            command, input=content, capture_output=True, timeout=limits.WORKBOOK_SECONDS
+        )
+        if done.returncode == 0:
+            return json.loads(done.stdout, parse_float=_stored_number)
+        if re.search(rb"(?i)limit exceeded|memory", done.stderr):
+            raise InputError(
+                f"{place} is over the limit of {limits.CELLS:,} cells, blank ones included, or is "
+                "damaged. Delete stray cells far from the table, or save the sheet as CSV."
+            )
+    raise InputError(
+        f"{place} cannot be opened as a workbook: it is damaged, protected by a password, or "
+        "another kind of archive. Save it again as xlsx or CSV."
+    )
+
+
+def _stored_number(text: str) -> StoredNumber:
+    return StoredNumber(text.removesuffix(".0"))
+
+
+def _text(cell: object) -> str:
+    return cell if isinstance(cell, StoredNumber) else str(cell).strip()

@@ -1,0 +1,82 @@
+"""The population's cost on a GPU, trusted only once it has matched the reference there."""
+
+import logging
+from functools import cache
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from polytorch.kernels import reference
+from polytorch.kernels.cuda.replay import Replay
+from polytorch.kernels.probes import agrees, probes
+from polytorch.nn import GenomeLayout
+from polytorch.optim import Colony, foraging
+
+WARP = 32
+
+
+class TritonCost:
+    """`reference.cost` for float32, as a Triton kernel that skips unwanted genomes."""
+
+    def __init__(self, layout: GenomeLayout, x: Tensor, y: Tensor) -> None:
+        reference.check_rows(layout, x, y)
+        self._layout = layout
+        self._x, self._y = x.detach().float().T.contiguous(), y.detach().to(x).float().contiguous()
+        self._replays: WeakKeyDictionary[Colony, Replay] = WeakKeyDictionary()
+
+    def __call__(self, genomes: Tensor) -> Tensor:
+        return self.where(genomes.new_ones(len(genomes), dtype=torch.bool), genomes)
+
+    def where(self, wanted: Tensor, points: Tensor) -> Tensor:
+        from polytorch.kernels.cuda.triton_network import mean_squared_errors
+
+        layout, rows, device = self._layout, len(self._y), self._y.device
+        reference.check_genomes(layout.genes, points)
+        genomes = points.detach().to(device, torch.float32).contiguous()
+        flags = wanted.to(device).contiguous().view(torch.uint8)
+        costs = genomes.new_empty(len(genomes))
+        with torch.cuda.device_of(costs):
+            mean_squared_errors[len(costs),](
+                *(genomes, flags, costs, self._x, self._y, rows),
+                *(layout.inputs, layout.first_cap, layout.second_cap, WARP * warps(rows)),
+                num_warps=warps(rows),
+                enable_fp_fusion=True,
+            )
+        return costs.to(points.device)
+
+    def chemotaxis(self, colony: Colony, steps: int) -> None:
+        """`foraging.chemotaxis`, replayed from a CUDA graph."""
+        if colony.x.device != self._y.device:  # copies between devices cannot be recorded
+            foraging.chemotaxis(colony, steps)
+            return
+        if colony not in self._replays or self._replays[colony].settings != colony.settings:
+            self._replays[colony] = Replay(colony)
+        self._replays[colony](colony, steps)
+
+
+def warps(rows: int) -> int:
+    """One warp wastes the fewest threads on a small table; a large one needs more to fill a GPU."""
+    return 1 if rows <= 256 else 8
+
+
+@cache
+def trusted(layout: GenomeLayout, warp_count: int, device: torch.device) -> bool:
+    """Whether the kernel compiles for this device and gives the reference's costs on it.
+
+    The rows are made up, as a user's might be too badly scaled to compare in float32. Their
+    number selects the same machine code, and leaves the last block partly empty.
+    """
+    rows = 37 if warp_count == 1 else 300
+    table = torch.rand(rows, layout.inputs + 1, generator=torch.Generator().manual_seed(0)) * 2 - 1
+    x, y, genomes = table[:, 1:], table[:, 0], probes(layout)
+    try:
+        if agrees(TritonCost(layout, x.to(device), y.to(device))(genomes), layout, x, y, genomes):
+            return True
+        fault = "differs from the reference"
+    except Exception as error:  # a missing Triton, C compiler or driver each has a type of its own
+        fault = f"cannot be compiled ({type(error).__name__}: {error})"
+    logging.getLogger(__name__).warning(
+        f"The Triton kernel {fault} on {device}, so the search runs in plain torch, more slowly."
+    )
+    return False

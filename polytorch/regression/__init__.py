@@ -1,0 +1,1 @@
+"""Regression on tensors. Nothing here knows of chemistry or of units."""

@@ -1,0 +1,1 @@
+"""What every report shares: the frame of the page, and figures. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""A polymer as an endless chain of atoms."""

@@ -1,0 +1,1 @@
+"""The numbers by which a model knows a repeat unit."""

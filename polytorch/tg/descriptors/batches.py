@@ -1,0 +1,64 @@
+"""Describing many SMILES quickly, where one bad row spoils no other."""
+
+import multiprocessing
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from polytorch.errors import InputError
+from polytorch.tg.descriptors import sets
+from polytorch.tg.descriptors.environments import Fingerprint
+from polytorch.tg.repeat_unit import RepeatUnit, parse
+
+BLOCK_ROWS = 64
+ROWS_A_PROCESS = 1000  # fewer would not repay its start
+
+
+class Row(NamedTuple):
+    unit: RepeatUnit | None  # None for a bad SMILES, and for ready columns
+    fingerprint: Fingerprint
+    fault: str
+
+
+Described = tuple[list[float] | None, Row]  # a row that has a fault has no values
+
+
+def described(smiles: Sequence[Any], descriptor_set: str, processes: int) -> Iterator[Described]:
+    """Each row in order, from at most so many processes."""
+    blocks = (smiles[start : start + BLOCK_ROWS] for start in range(0, len(smiles), BLOCK_ROWS))
+    describe = partial(_describe_block, descriptor_set)
+    processes = min(processes, len(smiles) // ROWS_A_PROCESS)
+    if processes < 2:
+        yield from (row for block in map(describe, blocks) for row in block)
+        return
+    # A fork would copy torch's locks without its threads. Ctrl-C is left to this process.
+    context = multiprocessing.get_context("spawn")
+    with context.Pool(processes, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        yield from (row for block in pool.imap(describe, blocks) for row in block)
+
+
+def _describe_block(descriptor_set: str, smiles: Sequence[Any]) -> list[Described]:
+    """A stage at a time, which keeps its code in the CPU's caches and saves a quarter."""
+    units = _each(parse, smiles)
+    chains = _each(RepeatUnit.chain, units)
+    papers = _each(sets.paper_descriptors, chains)
+    rows: list[Described] = []
+    for unit, chain, paper in zip(units, chains, papers, strict=True):
+        if isinstance(paper, InputError):
+            rows.append((None, Row(None if unit is paper else unit, {}, str(paper))))
+        else:
+            values, fingerprint = sets.features(chain, paper, descriptor_set)
+            rows.append((list(values.values()), Row(unit, fingerprint, "")))
+    return rows
+
+
+def _each(stage: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """An `InputError` takes its item's place, in this stage and all later ones."""
+    results = []
+    for item in items:
+        try:
+            results.append(item if isinstance(item, InputError) else stage(item))
+        except InputError as error:
+            results.append(error)
+    return results

@@ -1,0 +1,154 @@
+"""Correlations from J. Bicerano, Prediction of Polymer Properties, 3rd edition (2002)."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from rdkit import Chem
+
+from polytorch.tg.chemistry.chain import Chain
+
+# Valence and core electrons of the elements that the correlations were fitted to. In the one for
+# molar volume, silicon stands as carbon and gets a correction of its own.
+_ELECTRONS = {
+    "C": (4, 2),
+    "N": (5, 2),
+    "O": (6, 2),
+    "F": (7, 2),
+    "Si": (4, 2),
+    "S": (6, 10),
+    "Cl": (7, 10),
+    "Br": (7, 28),
+}
+ELEMENTS = frozenset(_ELECTRONS)
+
+# The terms of N_MV that count a group anywhere in the repeat, each by one of its atoms.
+_VOLUME_CORRECTIONS = (
+    (Chem.MolFromSmarts("[Si]"), 24),
+    (Chem.MolFromSmarts("[#16X2]"), -18),
+    (Chem.MolFromSmarts("[SX4]"), -5),
+    (Chem.MolFromSmarts("[Cl]"), -7),
+    (Chem.MolFromSmarts("[Br]"), -16),
+    (Chem.MolFromSmarts("[OX2;$(O([#6])[#6]);!$(OC=O)]"), 3),
+    (Chem.MolFromSmarts("[C;$(C(=O)(O)O)]"), 5),
+    (Chem.MolFromSmarts("[C;$(C=!@C)]"), 5 / 2),
+)
+_ESTER = Chem.MolFromSmarts("[C;$(C[#6])](=O)[OX2H0]")
+_BOND = Chem.MolFromSmarts("*~*")
+_RING_SINGLE_BOND = Chem.MolFromSmarts("*-@*")
+_AROMATIC_ATOM = Chem.MolFromSmarts("a")
+
+# Pauling's single-bond radii, in Å.
+_RADII = {"B": 0.88, "C": 0.77, "N": 0.70, "O": 0.66, "Si": 1.17, "P": 1.10, "S": 1.04, "Ge": 1.22}
+
+
+@dataclass(frozen=True)
+class Connectivity:
+    """Sums of δ^(-1/2) over the atoms, and of (δδ')^(-1/2) over the bonds, of one repeat."""
+
+    chi0: float
+    chi1: float
+
+
+def connectivity(chain: Chain) -> Connectivity:
+    """The simple indices, where δ is an atom's number of heavy neighbours."""
+    atom = chain.mol.GetAtomWithIdx
+    return _indices(chain, {index: atom(index).GetDegree() for index in chain.atoms})
+
+
+def molar_volume(chain: Chain, simple: Connectivity) -> float:
+    """cm³/mol of the amorphous polymer at 298 K. Holds for `ELEMENTS` only."""
+    atom = chain.mol.GetAtomWithIdx
+    valence = _indices(chain, {index: _valence_delta(atom(index)) for index in chain.atoms})
+    return (
+        3.642770 * simple.chi0
+        + 9.798697 * valence.chi0
+        - 8.542819 * simple.chi1
+        + 21.693912 * valence.chi1
+        + 0.978655 * _volume_correction(chain)
+    )
+
+
+def entanglement_weight(chain: Chain, weight_g_mol: float, vdw_volume_cm3_mol: float) -> float:
+    """g/mol. Chains that are thick and flexible for their length entangle least."""
+    length_cm = 1e-8 * extended_length(chain)
+    bulk = _backbone_rotations(chain) * weight_g_mol * vdw_volume_cm3_mol / length_cm**3
+    return 1039.7 + 1.36411e-23 * bulk
+
+
+def extended_length(chain: Chain) -> float:
+    """The length of one repeat in Å, as a planar zigzag with tetrahedral angles.
+
+    Bicerano measures it on a molecular model; this estimate is ours. A ring bond counts two thirds,
+    which makes three of them the diameter of a hexagon.
+    """
+    contour = 0.0
+    for here, there in pairwise(chain.path):
+        bond = chain.mol.GetBondBetweenAtoms(here, there)
+        single = _RADII[bond.GetBeginAtom().GetSymbol()] + _RADII[bond.GetEndAtom().GetSymbol()]
+        length = single - 0.71 * math.log10(bond.GetBondTypeAsDouble())  # Pauling's bond order rule
+        contour += length * 2 / 3 if bond.IsInRing() else length
+    return contour * math.sqrt(2 / 3)  # the sine of half the tetrahedral angle
+
+
+def _indices(chain: Chain, delta: dict[int, float]) -> Connectivity:
+    # Each bond is met from both of its atoms, the one between repeats included.
+    products = (delta[here] * delta[chain.image[there]] for here, there in chain.matches(_BOND))
+    return Connectivity(
+        chi0=math.fsum(value**-0.5 for value in delta.values()),
+        chi1=math.fsum(product**-0.5 for product in products) / 2,
+    )
+
+
+def _valence_delta(atom: Chem.Atom) -> float:
+    """Kier and Hall's δᵛ, raised for oxidised sulfur and for the nitrogen of a nitro group."""
+    symbol = atom.GetSymbol()
+    valence, core = _ELECTRONS[symbol]
+    delta = (valence - atom.GetTotalNumHs()) / (core - 1)
+    if symbol == "S":
+        return delta + max(atom.GetDegree() - 2, 0)
+    return delta + atom.GetFormalCharge() if symbol == "N" else delta
+
+
+def _volume_correction(chain: Chain) -> float:
+    """N_MV."""
+    groups = sum(weight * len(chain.matches(group)) for group, weight in _VOLUME_CORRECTIONS)
+    backbone_esters = sum(
+        {carbon, chain.image[oxygen]} <= chain.backbone
+        for carbon, _, oxygen in chain.matches(_ESTER)
+    )
+    fused = _rings_in_aromatic_systems(chain)
+    return groups + 2 * backbone_esters - 11 * len(_saturated_rings(chain)) - 7 * max(fused - 1, 0)
+
+
+def _backbone_rotations(chain: Chain) -> float:
+    """N_BBrot: one for each single bond of the main chain, or a half if in a saturated ring."""
+    bonds = (chain.mol.GetBondBetweenAtoms(*pair) for pair in pairwise(chain.path))
+    free = sum(bond.GetBondTypeAsDouble() == 1 and not bond.IsInRing() for bond in bonds)
+    floppy = {
+        frozenset(pair)
+        for ring in _saturated_rings(chain)
+        if ring <= chain.backbone
+        for pair in chain.matches(_RING_SINGLE_BOND)
+        if ring.issuperset(pair)
+    }
+    return free + len(floppy) / 2
+
+
+def _saturated_rings(chain: Chain) -> list[frozenset[int]]:
+    single_bonds = chain.matches(_RING_SINGLE_BOND)
+    return [
+        ring for ring in chain.rings if sum(map(ring.issuperset, single_bonds)) >= 2 * len(ring)
+    ]
+
+
+def _rings_in_aromatic_systems(chain: Chain) -> int:
+    """N_fused: the rings that share an edge with another, where either of the two is aromatic."""
+    aromatic = {atom for (atom,) in chain.matches(_AROMATIC_ATOM)}
+    return sum(
+        any(
+            other != ring and len(ring & other) >= 2 and (ring <= aromatic or other <= aromatic)
+            for other in chain.rings
+        )
+        for ring in chain.rings
+    )

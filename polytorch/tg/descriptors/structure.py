@@ -1,0 +1,286 @@
+"""The `default` descriptors: what stiffens, loosens or binds a chain, for its size.
+
+Tg does not grow with the length of a repeat, so nearly all are ratios: to the repeat's heavy atoms,
+or to its length, the bonds along its main chain. The constants are rough by design, and none was
+fitted; the networks weigh the results.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from polytorch.tg.chemistry.chain import Chain
+from polytorch.tg.chemistry.graph import Atom
+
+Values = Iterator[tuple[str, float]]
+
+# How much room an atom takes beside a bond, where carbon takes 1.
+_BULK = {"F": 0.6, "O": 0.7, "N": 0.9, "S": 1.2, "Si": 1.3, "Cl": 1.3, "Br": 1.6, "I": 2.0}
+# Pauling's electronegativities, less carbon's. The other elements count as carbon.
+_PULL = {"N": 0.49, "O": 0.89, "F": 1.43, "Si": -0.65, "Cl": 0.61, "Br": 0.41}
+
+
+@dataclass(frozen=True)
+class _Repeat:
+    atoms: list[Atom]
+    main: list[Atom]
+    side: list[Atom]
+    length: int
+    # Each rotatable bond stands here twice, once from either end.
+    main_hinges: list[tuple[Atom, Atom]]
+    side_hinges: list[tuple[Atom, Atom]]
+
+
+def structure(chain: Chain, graph: dict[int, Atom], paper: Mapping[str, float]) -> dict[str, float]:
+    """`paper` holds the paper's descriptors of the same chain."""
+    atoms = list(graph.values())
+    hinges = [(atom, other) for atom in atoms for other in atom.hinges]
+    repeat = _Repeat(
+        atoms,
+        main=[atom for atom in atoms if atom.backbone],
+        side=[atom for atom in atoms if not atom.backbone],
+        length=len(chain.path) - 1,
+        main_hinges=[(a, b) for a, b in hinges if a.backbone and b.backbone],
+        side_hinges=[(a, b) for a, b in hinges if not (a.backbone and b.backbone)],
+    )
+    sections = (
+        _size_and_cohesion(repeat, paper),
+        _flexibility(repeat, paper),
+        _hindrance(repeat),
+        _substitution(repeat),
+        _side_chains(repeat),
+        _groups(repeat),
+        _linkage(chain, graph),
+    )
+    return {name: float(value) for section in sections for name, value in section}
+
+
+def _size_and_cohesion(repeat: _Repeat, paper: Mapping[str, float]) -> Values:
+    n, volume = len(repeat.atoms), paper["molar_volume_298K"]
+    yield "log_atoms", math.log(n)
+    yield "log_length", math.log(repeat.length)
+    yield "main_atoms", len(repeat.main) / n
+    yield "log_side_atoms", math.log1p(len(repeat.side) / repeat.length)
+    yield "log_atom_mass", math.log(sum(atom.mass for atom in repeat.atoms) / n)
+    yield "log_density", math.log(paper["density"])
+    yield "packing", paper["vdw_volume"] / volume
+    yield "solubility_parameter", math.sqrt(paper["cohesive_energy"] / volume)
+    for name in ("n_H", "chi0", "chi1", "vdw_volume", "cohesive_energy"):
+        yield f"{name.removeprefix('n_')}_per_atom", paper[name] / n
+    yield "charge", sum(map(_charge, repeat.atoms)) / n
+    yield "dipoles", sum(_charge(atom) for atom in repeat.atoms if _is_lone_end(atom)) / n
+
+
+def _flexibility(repeat: _Repeat, paper: Mapping[str, float]) -> Values:
+    n, mass = len(repeat.atoms), sum(atom.mass for atom in repeat.atoms)
+    parts = repeat.main_hinges, repeat.side_hinges
+    rotatable = [len(hinges) / 2 for hinges in parts]
+    free = [sum(_freedom(*hinge) for hinge in hinges) / 2 for hinges in parts]
+    for name, (main, side) in (("rotatable", rotatable), ("freedom", free)):
+        yield name, (main + side) / n
+        yield f"main_{name}", main / n
+        yield f"side_{name}", side / n
+        yield f"main_{name}_per_length", main / repeat.length
+    yield "root_freedom", math.sqrt(sum(free) / n)
+
+    # After Schneider's mass per flexible bond. A rigid rod counts as having a few.
+    yield "log_mass_per_rotatable", math.log(mass / (sum(rotatable) + n / 50))
+    yield "log_mass_per_main_rotatable", math.log(mass / (rotatable[0] + n / 50))
+    yield "log_volume_per_freedom", math.log(paper["vdw_volume"] / (sum(free) + n / 50))
+    yield "log_energy_per_rotatable", math.log(paper["cohesive_energy"] / (sum(rotatable) + n / 20))
+    yield "log_rigid_piece", sum(size * math.log(size) for size in _rigid_pieces(repeat.atoms)) / n
+
+
+def _hindrance(repeat: _Repeat) -> Values:
+    n = len(repeat.atoms)
+    main, side = (
+        [_crowding(a, b) * _crowding(b, a) for a, b in hinges]
+        for hinges in (repeat.main_hinges, repeat.side_hinges)
+    )
+    yield "uncrowded", sum(1 / crowding for crowding in main + side) / n
+    main = main or [9.0]  # a chain that cannot turn is like a very crowded one
+    yield "main_uncrowded", sum(1 / crowding for crowding in main) / n
+    yield "log_main_crowding", sum(map(math.log, main)) / len(main)
+    yield "log_least_crowding", math.log(min(main))
+    yield "main_ortho", sum(_ortho(a) for a, _ in repeat.main_hinges) / n
+    yield "side_ortho", sum(_ortho(a) * 0.75**b.joints for a, b in repeat.side_hinges) / n
+    yield "main_biaryl", sum(bool(a.rings and b.rings) for a, b in repeat.main_hinges) / 2 / n
+
+
+def _substitution(repeat: _Repeat) -> Values:
+    """Two equal groups on one atom lower Tg, as in polyisobutylene; two unequal ones raise it."""
+    groups = {
+        atom: [bond.to for bond in atom.bonds if bond.order == 1 and not bond.to.backbone]
+        for atom in repeat.main
+    }
+    pairs = {atom: pair for atom, pair in groups.items() if len(pair) == 2}
+    symmetric = [atom for atom, (a, b) in pairs.items() if _kind(a) == _kind(b)]
+    counts = {
+        "monosubstituted": sum(len(on) == 1 and not atom.aromatic for atom, on in groups.items()),
+        "symmetric": len(symmetric),
+        "asymmetric": len(pairs) - len(symmetric),
+        "vinylidene": sum(
+            all(other.degree == 2 for other in atom.neighbours if other.backbone)
+            for atom in symmetric
+        ),
+        "vicinal": sum(
+            min(a.degree, b.degree) > 2 and not (a.rings or b.rings) for a, b in repeat.main_hinges
+        ),
+        "spacer": sum(group.degree == 2 for on in groups.values() for group in on),
+        "siloxane": sum(a.symbol == "Si" and b.symbol in ("O", "N") for a, b in repeat.main_hinges),
+    }
+    for name, count in counts.items():
+        yield name, count / repeat.length
+
+
+def _side_chains(repeat: _Repeat) -> Values:
+    """Bulk beside the main chain stiffens it, and bulk on a long tether plasticises it."""
+    n = len(repeat.atoms)
+    for depth in (1, 2, 3, 4):
+        shell = [atom for atom in repeat.side if atom.depth == depth]
+        yield f"log_bulk_at_{depth}", math.log1p(sum(map(_bulk, shell)) / repeat.length)
+        yield f"branches_at_{depth}", sum(max(atom.degree - 2, 0) for atom in shell) / n
+    joints = [atom.joints for atom in repeat.side]
+    for count in (0, 1, 2, 3):
+        yield f"past_{count}_joints", joints.count(count) / n
+    for count in (4, 8):
+        yield f"past_{count}_or_more_joints", sum(joint >= count for joint in joints) / n
+    yield "log_most_joints", math.log1p(max(joints, default=0))
+
+    for reach, fading in (("near", 0.5), ("wide", 0.75)):
+        weights = {atom: fading**atom.joints for atom in repeat.atoms}
+        total = sum(weights.values())
+        bulk = sum(weight * _bulk(atom) for atom, weight in weights.items())
+        free = sum(weights[a] * _freedom(a, b) for a, b in repeat.main_hinges + repeat.side_hinges)
+        polar = sum(weight for atom, weight in weights.items() if atom.symbol in ("O", "N", "Cl"))
+        yield f"log_{reach}_bulk", math.log(bulk / repeat.length)
+        yield f"{reach}_freedom", free / 2 / total
+        yield f"{reach}_ring", sum(weight for atom, weight in weights.items() if atom.rings) / total
+        yield f"{reach}_polar", polar / total
+
+
+# Counted apart for the main chain and the side groups
+_PLACED: dict[str, Callable[[Atom], float]] = {
+    "ring": lambda a: a.rings > 0,
+    "aromatic": lambda a: a.aromatic,
+    "fused": lambda a: a.rings > 1,
+    "alicyclic": lambda a: a.rings > 0 and not a.aromatic,
+    "puckering": lambda a: a.rings and a.saturated and _saturated_ring_bonds(a) / 2,
+    "methylene": lambda a: a.symbol == "C" and a.hydrogens == 2 and not a.rings,
+    "unbranched": lambda a: a.degree == 2 and not a.rings and all(b.to.degree < 3 for b in a.bonds),
+    "tertiary": lambda a: a.degree == 3 and a.saturated,
+    "quaternary": lambda a: a.degree == 4 and a.symbol == "C",
+    "alkene": lambda a: a.symbol == "C" and _doubly_bonded(a, "C"),
+    "carbonyl": lambda a: a.carbonyl,
+    "ester": lambda a: a.symbol == "O" and a.degree == 2 and _acyls(a) > 0,
+    "ether": lambda a: a.symbol in ("O", "S") and a.degree == 2 and not (a.rings or _acyls(a)),
+    "donor": lambda a: a.symbol in ("N", "O") and a.hydrogens > 0,
+}
+_ANYWHERE: dict[str, Callable[[Atom], float]] = {
+    "oxygen": lambda a: a.symbol == "O",
+    "nitrogen": lambda a: a.symbol == "N",
+    "sulfur": lambda a: a.symbol == "S",
+    "silicon": lambda a: a.symbol == "Si",
+    "fluorine": lambda a: a.symbol == "F",
+    "heavy_halogen": lambda a: a.symbol in ("Cl", "Br", "I"),
+    "ring": lambda a: a.rings > 0,
+    "amide": lambda a: a.symbol == "N" and _acyls(a) > 0,
+    "imide": lambda a: a.symbol == "N" and _acyls(a) > 1,
+    "nitrile": lambda a: a.symbol == "N" and a.bonds[0].order == 3,
+    "sulfonyl": lambda a: a.symbol == "O" and _doubly_bonded(a, "S", "P"),
+    "methyl": lambda a: a.hydrogens == 3,
+    "methyl_at_1": lambda a: a.hydrogens == 3 and a.depth == 1,
+}
+
+
+def _groups(repeat: _Repeat) -> Values:
+    for prefix, atoms, tests in (
+        ("main_", repeat.main, _PLACED),
+        ("side_", repeat.side, _PLACED),
+        ("", repeat.atoms, _ANYWHERE),
+    ):
+        for name, test in tests.items():
+            yield f"{prefix}{name}_share", sum(map(test, atoms)) / len(repeat.atoms)
+
+
+def _linkage(chain: Chain, graph: dict[int, Atom]) -> Values:
+    """Lone rings that carry the main chain straight on, and those that bend it."""
+    straight = [
+        len(ring) == 6 and len(ring.intersection(chain.path)) == 4
+        for ring in chain.rings
+        if ring <= chain.backbone and all(graph[index].rings == 1 for index in ring)
+    ]
+    yield "para_rings", straight.count(True) / len(graph)
+    yield "bent_rings", straight.count(False) / len(graph)
+
+
+def _freedom(a: Atom, b: Atom) -> float:
+    """How easily a rotatable bond turns: 1 in polyethylene, less at branches, least in an amide."""
+    if (a.carbonyl and b.symbol == "N") or (b.carbonyl and a.symbol == "N"):
+        return 0.2
+    return _openness(a) * _openness(b)
+
+
+def _openness(atom: Atom) -> float:
+    if atom.degree == 2 or atom.symbol == "Si":  # its long bonds keep the groups apart
+        return 1.0
+    if atom.degree == 3:
+        return 0.75 if atom.aromatic or atom.carbonyl else 0.55
+    return 0.45
+
+
+def _crowding(atom: Atom, across: Atom) -> float:
+    """The bulk on one end of a bond."""
+    others = atom.neighbours
+    others.remove(across)
+    return sum(_bulk(other) * (0.7 + 0.3 * other.degree) for other in others)
+
+
+def _rigid_pieces(atoms: list[Atom]) -> Iterator[int]:
+    """The sizes of what is left when every rotatable bond is cut."""
+    seen = set()
+    for start in atoms:
+        if start not in seen:
+            seen.add(start)
+            piece = [start]
+            for atom in piece:
+                joined = set(atom.neighbours).difference(atom.hinges, seen)
+                seen |= joined
+                piece += joined
+            yield len(piece)
+
+
+def _bulk(atom: Atom) -> float:
+    return _BULK.get(atom.symbol, 1.0)
+
+
+def _charge(atom: Atom) -> float:
+    own = _PULL.get(atom.symbol, 0)
+    return abs(sum(bond.order * (_PULL.get(bond.to.symbol, 0) - own) for bond in atom.bonds))
+
+
+def _is_lone_end(atom: Atom) -> bool:
+    """An end atom whose dipole no twin cancels: chlorine in PVC, but not fluorine in PTFE."""
+    bond, *others = atom.bonds
+    twins = sum(other.symbol == atom.symbol for other in bond.to.neighbours) - 1
+    return not others and (bond.order > 1 or not twins)
+
+
+def _kind(atom: Atom) -> tuple[str, int, int, bool]:
+    return atom.symbol, atom.hydrogens, atom.degree, atom.aromatic
+
+
+def _ortho(atom: Atom) -> int:
+    return sum(bond.in_ring and bond.to.degree > 2 for bond in atom.bonds)
+
+
+def _acyls(atom: Atom) -> int:
+    return sum(bond.to.carbonyl for bond in atom.bonds)
+
+
+def _doubly_bonded(atom: Atom, *symbols: str) -> bool:
+    return any(bond.order == 2 and bond.to.symbol in symbols for bond in atom.bonds)
+
+
+def _saturated_ring_bonds(atom: Atom) -> int:
+    return sum(bond.in_ring and bond.to.saturated for bond in atom.bonds)

@@ -1,0 +1,138 @@
+"""Which rows and columns of a table a Tg fit learns from."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from polytorch.errors import InputError
+from polytorch.io.arrays import numbers, require_columns
+from polytorch.tg.descriptors.sets import NAMES
+from polytorch.tg.families import family
+from polytorch.tg.inputs import Inputs
+from polytorch.tg.model import POSSIBLE_K
+from polytorch.tg.repeat_unit import RepeatUnit, parse
+from polytorch.tg.settings import TgSettings
+
+MIN_ROWS, MAX_ROWS = 4, 50_000
+CONFLICT_K = 10.0  # about what two laboratories differ by
+
+_is_bookkeeping = re.compile(
+    r"(.*[ _])?(id|fold)|index|no\.?|row|split|set|unnamed.*", re.I
+).fullmatch
+_names_tg = re.compile(r"(?<![a-z])t[ _]?g|glass.?transition|^unused ", re.I).search
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    table: pd.DataFrame
+    inputs: Inputs
+    tg_K: np.ndarray
+    units: np.ndarray  # each row's `RepeatUnit`, or None where the table has no SMILES
+    polymers: np.ndarray  # a number that a polymer's spellings and stereoisomers share
+    descriptors: str | None  # the set's name, or None for the table's own columns
+    left_out: list[str]  # a sentence for each real polymer that the descriptors do not cover
+
+    def __getitem__(self, rows: np.ndarray) -> "TrainingRows":
+        by_row = ("table", "inputs", "tg_K", "units", "polymers")
+        return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
+
+    def families(self) -> np.ndarray:
+        require_columns(self.table, ["smiles"])
+        return np.array([family(unit) if unit else "other" for unit in self.units])
+
+
+def training_rows(
+    table: pd.DataFrame, settings: TgSettings, progress: bool = False
+) -> TrainingRows:
+    """The rows that have inputs and belong to the chosen families. A mistaken row is an error."""
+    tg = numbers(table, ["tg_K"])[:, 0]
+    _require_rows(len(table), "the table has")
+    if len(table) > MAX_ROWS:
+        raise InputError(f"A fit takes at most {MAX_ROWS} rows; the table has {len(table)}.")
+    if settings.data.inputs or "smiles" not in table:
+        names = settings.data.inputs or _ready_columns(table, settings)
+        descriptors, inputs = None, Inputs.from_columns(table, list(dict.fromkeys(names)))
+        units = [_unit(smiles) for smiles in table.get("smiles", [""] * len(table))]
+    else:
+        descriptors = settings.data.descriptors
+        inputs = Inputs.from_smiles(table, descriptors, progress)
+        units = [row.unit for row in inputs.rows]
+
+    left_out = []
+    for number, (row, value) in enumerate(zip(inputs.rows, tg, strict=True), 1):
+        if not POSSIBLE_K[0] < value < POSSIBLE_K[1]:
+            raise InputError(f"Row {number} of the table: no Tg is {value:g} K. Is it in kelvin?")
+        if row.fault and not row.unit:
+            raise InputError(f"Row {number} of the table: {row.fault}")
+        if row.fault:
+            smiles = table["smiles"].iloc[number - 1]
+            left_out.append(f"Left out row {number} of the table, {smiles}: {row.fault}")
+            logging.getLogger(__name__).warning(left_out[-1])
+
+    keys = zip(units, map(tuple, inputs.values.to_numpy()), strict=True)
+    polymers = pd.Series([unit.links if unit else row for unit, row in keys]).factorize()[0]
+    rows = TrainingRows(table, inputs, tg, np.array(units), polymers, descriptors, left_out)
+    kept = np.array([not row.fault for row in inputs.rows])
+    if families := settings.data.families:
+        kept &= np.isin(rows.families(), families)
+    _require_rows(kept.sum(), "data.families leaves" if families else "the descriptors cover")
+    return rows[kept]
+
+
+def conflicts(rows: TrainingRows) -> pd.DataFrame:
+    """The polymers whose rows disagree, worst first. Stereoisomers are different polymers."""
+    _, first, which = np.unique(rows.polymers, return_index=True, return_inverse=True)
+    names = [
+        unit.smiles if unit else f"that of row {row + 1}"
+        for unit, row in zip(rows.units, first[which], strict=True)
+    ]
+    given = pd.DataFrame({"polymer": names, "tg_K": rows.tg_K}).groupby("polymer", as_index=False)
+    table = given.agg(rows=("tg_K", "size"), least_K=("tg_K", "min"), most_K=("tg_K", "max"))
+    gaps = table["most_K"] - table["least_K"]
+    table = table.loc[gaps[gaps > CONFLICT_K].sort_values(ascending=False, kind="stable").index]
+    if len(table):
+        worst = table.iloc[0]
+        logging.getLogger(__name__).warning(
+            f"{len(table)} polymer(s) have rows that differ by more than {CONFLICT_K:g} K, such as "
+            f"{worst['polymer']} ({worst['least_K']:g} to {worst['most_K']:g} K). All are used; "
+            "a run's report lists them."
+        )
+    return table
+
+
+def _unit(smiles: str) -> RepeatUnit | None:
+    """Beside a user's own inputs, a SMILES only names the polymer, and a bad one does no harm."""
+    try:
+        return parse(smiles)
+    except InputError:
+        return None
+
+
+def _require_rows(count: int, reason: str) -> None:
+    if count < MIN_ROWS:
+        raise InputError(f"A fit takes at least {MIN_ROWS} rows; {reason} {count}.")
+
+
+def _ready_columns(table: pd.DataFrame, settings: TgSettings) -> list[str]:
+    """The inputs of a table without SMILES: the paper's 21 if it has them, else its numbers.
+
+    Other Tg columns would give the answer away, and so would row numbers in a sorted table.
+    """
+    if set(NAMES) <= set(table.columns):
+        return list(NAMES)
+    names = [
+        name
+        for name, column in table.select_dtypes(["number", "bool"]).items()
+        if isinstance(name, str)
+        and not (_is_bookkeeping(name) or _names_tg(name))
+        and name not in (settings.cv.column, settings.split.column)
+        and not (np.diff(column.to_numpy(float)) == 1).all()
+    ]
+    if not names:
+        raise InputError(
+            "The table needs a column smiles, or named columns of descriptors (data.inputs)."
+        )
+    return names

@@ -1,0 +1,77 @@
+import math
+
+import pytest
+
+import polytorch
+from polytorch.tg.descriptors.sets import features, paper_descriptors
+from polytorch.tg.repeat_unit import parse
+
+PS, PET = "*CC(*)c1ccccc1", "*OCCOC(=O)c1ccc(C(*)=O)cc1"
+PMDA = "*CCn1c(=O)c2cc3c(=O)n(*)c(=O)c3cc2c1=O"
+
+
+def default_features(smiles):
+    chain = parse(smiles).chain()
+    return features(chain, paper_descriptors(chain), "default")
+
+
+def fingerprint(smiles):
+    return default_features(smiles)[1]
+
+
+def overlap(a, b):
+    a, b = fingerprint(a), fingerprint(b)
+    return sum(a[key] * b[key] for key in a.keys() & b.keys())
+
+
+@pytest.mark.parametrize(
+    ("smiles", "name", "counted"),
+    [
+        ("*C*", "main_rotatable", 1),
+        ("*C*", "freedom", 1),
+        ("*C*", "log_mass_per_rotatable", math.log(14.027 / 1.02)),
+        (PS, "main_rotatable", 2 / 8),
+        (PS, "side_rotatable", 1 / 8),
+        (PS, "side_aromatic_share", 6 / 8),
+        (PS, "log_rigid_piece", 6 * math.log(6) / 8),
+        ("*CC(*)C#N", "side_rotatable", 0),
+        ("*CC(*)CCCC", "log_most_joints", math.log(1 + 3)),
+        (PET, "main_rotatable", 7 / 14),
+        (PET, "main_ester_share", 2 / 14),
+        (PET, "para_rings", 1 / 14),
+        ("*OCCOC(=O)c1cccc(C(*)=O)c1", "bent_rings", 1 / 14),
+        ("*Oc1c(C)cc(*)cc1C", "main_ortho", 2 / 9),
+        ("*CC(*)(C)C", "vinylidene", 1 / 2),
+        ("*CC(*)(C)C(=O)OC", "asymmetric", 1 / 2),
+        ("*NCCCCCC(*)=O", "main_donor_share", 1 / 8),
+        (PMDA, "main_aromatic_share", 6 / 18),
+        (PMDA, "imide_share", 2 / 18),
+    ],
+)
+def test_values_counted_from_the_structural_formula(smiles, name, counted):
+    assert polytorch.describe(smiles, "default")[name][0] == pytest.approx(counted, abs=1e-4)
+
+
+def test_every_spelling_gives_the_same_features():
+    spellings = [
+        PET,
+        "[Ce]c1ccc(cc1)C(=O)OCCOC(=O)[Th]",
+        "*" + "COC(=O)c1ccc(cc1)C(=O)OC" * 3 + "*",
+    ]
+    first, *others = map(default_features, spellings)
+    assert others == [first, first]
+
+
+@pytest.mark.parametrize("rod", ["*c1ccc(*)cc1", "*C#C*", "*=C=C=*", "*=CC=*", "*C1CC1*", "*S*"])
+def test_chains_with_no_side_groups_or_no_rotation_have_finite_values(rod):
+    try:
+        values = polytorch.describe(rod, "default")
+    except polytorch.InputError:
+        assert rod == "*=C=C=*"  # cumulenes are outside the group tables
+    else:
+        assert values.map(math.isfinite).all(axis=None)
+
+
+def test_fingerprints_have_length_one_and_overlap_as_the_chemistry_does():
+    assert overlap(PET, PET) == pytest.approx(1)
+    assert overlap(PET, PET.replace("CC", "CCCC")) > overlap(PET, PS) > overlap("*C*", PS) == 0
