@@ -16,7 +16,7 @@ from polytorch import __version__
 from polytorch.errors import InputError
 from polytorch.io.files import write_whole
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "model.safetensors"  # in a run folder
 MAX_BYTES = 2**28  # which also bounds every tensor, as they are stored uncompressed
 
@@ -34,6 +34,13 @@ class StoredModel(nn.Module):
     def from_tensors(cls, tensors: dict[str, Tensor], info: dict[str, Any]) -> Self:
         """Rebuild a model from its `state_dict`, raising if the parts do not fit together."""
         raise NotImplementedError
+
+    @classmethod
+    def migrated(
+        cls, tensors: dict[str, Tensor], info: dict[str, Any], stored_format: int
+    ) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """The contents of a file of an earlier format, as `from_tensors` takes them today."""
+        return tensors, info
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `polytorch.load` opens, replacing any file at `path`."""
@@ -65,7 +72,10 @@ def read_model(path: Path, classes: Mapping[str, type[StoredModel]]) -> StoredMo
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         if header.pop("sha256") != _checksum(header, tensors):
             raise ValueError("checksum mismatch")
-        return classes[header["task"]].from_tensors(tensors, header["info"])
+        kind, info = classes[header["task"]], header["info"]
+        if header["format"] < FORMAT:
+            tensors, info = kind.migrated(tensors, info, header["format"])
+        return kind.from_tensors(tensors, info)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: cannot be opened: {error}") from error
     except Exception as error:  # a file can be wrong in more ways than its parsers have types for

@@ -6,15 +6,15 @@ import pandas as pd
 import pytest
 
 import polytorch
-from polytorch.io.model_file import FORMAT
 
 MODELS = Path(__file__).with_name("models")
+RELEASED_FORMATS = [1]
 KINDS = ("dma-default", "dma-paper", "dma-inputs", "tg-default", "tg-paper", "tg-columns")
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_model_of_any_format_so_far_predicts_what_it_did(number, kind):
+@pytest.mark.parametrize("number", RELEASED_FORMATS)
+def test_a_model_of_any_released_format_predicts_what_it_did(number, kind):
     path = MODELS / f"format-{number}" / f"{kind}.safetensors"
     rows = pd.read_csv(path.with_suffix(".csv"))
     expected = rows.filter(like="expected_")
