@@ -9,7 +9,8 @@ import torch
 
 from polytorch.dma.model import DmaModel
 from polytorch.errors import InputError
-from polytorch.io.model_file import StoredModel, read_model
+from polytorch.io import container
+from polytorch.io.model_file import StoredModel, rebuild
 from polytorch.io.tables.reading import FilePath
 from polytorch.tg.model import TgModel
 
@@ -46,7 +47,9 @@ def fit_tg(
 
 def load(path: FilePath) -> DmaModel | TgModel:
     """Open a model file, or the one in a run folder, on the CPU."""
-    return cast(DmaModel | TgModel, read_model(Path(path), {"dma": DmaModel, "tg": TgModel}))
+    file = container.locate(Path(path))
+    classes: dict[str, type[StoredModel]] = {"dma": DmaModel, "tg": TgModel}
+    return cast(DmaModel | TgModel, rebuild(file, container.read(file), classes))
 
 
 def pretrained_tg() -> TgModel:

@@ -1,6 +1,6 @@
 """Write a small model of each kind, with its predictions, for every later version to open.
 
-Run it once for each new `model_file.FORMAT`, and never change the files of an earlier one.
+Run it once for each new `container.FORMAT`, and never change the files of an earlier one.
 """
 
 from pathlib import Path
@@ -9,7 +9,8 @@ import pandas as pd
 
 import polytorch
 from polytorch.dma.simulation import simulate
-from polytorch.io.model_file import FORMAT, StoredModel
+from polytorch.io.container import FORMAT
+from polytorch.io.model_file import StoredModel
 from polytorch.tg.example import example_table
 
 FOLDER = Path(__file__).parents[1] / "tests" / "io" / "models" / f"format-{FORMAT}"

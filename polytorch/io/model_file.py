@@ -1,38 +1,47 @@
-"""Model files: safetensors with JSON metadata and a checksum. Nothing is ever unpickled."""
+"""Models as files. What would give a user's rows away goes into a private file beside the model."""
 
-import hashlib
-import json
+import logging
 import os
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import safetensors
-import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from polytorch import __version__
 from polytorch.errors import InputError
-from polytorch.io.files import write_whole
+from polytorch.io import container
+from polytorch.io.container import FILE_NAME as FILE_NAME
+from polytorch.io.container import Contents
 
-FORMAT = 2
-FILE_NAME = "model.safetensors"  # in a run folder
-MAX_BYTES = 2**28  # which also bounds every tensor, as they are stored uncompressed
+PRIVATE = "private"  # the key in `info` for plain values that belong to the training rows
+_COMPANION = "private_sha256"  # ties a model file to its private file
 
 
 class StoredModel(nn.Module):
-    """A model that its tensors and its plain-valued `info` define completely."""
+    """A model that its tensors and its plain-valued `info` define completely.
+
+    Attributes:
+        info: What the model was trained on, and with which versions.
+        metrics: The scores of a model that was just fitted, as metrics.json holds them. It is
+            empty for a model opened from a file.
+    """
 
     task: ClassVar[str]
 
     def __init__(self, info: Mapping[str, Any]) -> None:
         super().__init__()
         self.info = {"versions": library_versions(), **info}
+        self.metrics: dict[str, Any] = {}
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], info: dict[str, Any]) -> Self:
-        """Rebuild a model from its `state_dict`, raising if the parts do not fit together."""
+        """Rebuild a model from its `state_dict`, raising if the parts do not fit together.
+
+        The private tensors and `info[PRIVATE]` are absent if the private file was not shared.
+        """
         raise NotImplementedError
 
     @classmethod
@@ -42,57 +51,68 @@ class StoredModel(nn.Module):
         """The contents of a file of an earlier format, as `from_tensors` takes them today."""
         return tensors, info
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file that `polytorch.load` opens, replacing any file at `path`."""
-        tensors = {
-            name: (value.cpu().double() if value.is_floating_point() else value.cpu()).contiguous()
+    def is_private(self, name: str) -> bool:
+        """Whether an entry of the `state_dict` holds anything of single training rows."""
+        return False
+
+    def save(self, path: str | os.PathLike[str], complete: bool = False) -> None:
+        """Write the model for `polytorch.load`. An earlier model is replaced, but no other file.
+
+        Args:
+            path: The model file. Beside `NAME.safetensors`, a Tg or table model also writes
+                `NAME.private.safetensors`, from which its training rows can be recovered.
+            complete: Write one file that holds both parts.
+        """
+        path, info = Path(path), dict(self.info)
+        arrays = {
+            name: (value.double() if value.is_floating_point() else value).numpy(force=True)
             for name, value in self.state_dict().items()
         }
-        header = {"format": FORMAT, "task": self.task, "info": self.info}
-        header["sha256"] = _checksum(header, tensors)
-        metadata = {"polytorch": json.dumps(header, sort_keys=True)}
-        write_whole(Path(path), safetensors.torch.save(tensors, metadata))
+        names = [name for name in arrays if self.is_private(name)]
+        files = {}
+        if not complete and (names or PRIVATE in info):
+            own = {PRIVATE: info.pop(PRIVATE)} if PRIVATE in info else {}
+            private = Contents(PRIVATE, {name: arrays.pop(name) for name in names}, own)
+            files[private_path(path)], info[_COMPANION] = private, private.checksum
+        container.write(files | {path: Contents(self.task, arrays, info)})
 
 
-def read_model(path: Path, classes: Mapping[str, type[StoredModel]]) -> StoredModel:
-    """Open a model file or a run folder's, as the class that `classes` gives for its task."""
-    path = path / FILE_NAME if path.is_dir() else path
-    if not path.is_file():
-        raise InputError(f"{path}: no such model file. `polytorch train` makes one.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB for a model file.")
+def private_path(path: Path) -> Path:
+    return path.parent / f"{path.name.removesuffix('.safetensors')}.private.safetensors"
+
+
+def rebuild(
+    path: Path, contents: Contents, classes: Mapping[str, type[StoredModel]]
+) -> StoredModel:
+    """The model in the file at `path`, as the class that `classes` gives for its task."""
+    if contents.task == PRIVATE:
+        raise InputError(f"{path}: only the private part of a model. Open the file beside it.")
+    arrays, info = contents.arrays, dict(contents.info)
+    checksum, beside = info.pop(_COMPANION, None), private_path(path)
+    missing = checksum and not beside.exists()
+    if checksum and not missing:
+        private = container.read(beside)
+        if private.checksum != checksum:
+            raise InputError(f"{beside}: belongs to another model than {path}. Move it away.")
+        arrays, info = arrays | private.arrays, info | private.info
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = json.loads(file.metadata()["polytorch"])
-            if header["format"] > FORMAT:
-                raise InputError(
-                    f"it has format {header['format']}, from a newer polytorch; this one reads "
-                    f"up to format {FORMAT}. Upgrade polytorch."
-                )
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if header.pop("sha256") != _checksum(header, tensors):
-            raise ValueError("checksum mismatch")
-        kind, info = classes[header["task"]], header["info"]
-        if header["format"] < FORMAT:
-            tensors, info = kind.migrated(tensors, info, header["format"])
-        return kind.from_tensors(tensors, info)
-    except (InputError, OSError) as error:
-        raise InputError(f"{path}: cannot be opened: {error}") from error
-    except Exception as error:  # a file can be wrong in more ways than its parsers have types for
-        raise InputError(
-            f"{path}: damaged, or not a polytorch model file. Copy it again, or train anew."
-        ) from error
+        with container.opening(path):
+            kind = classes[contents.task]
+            tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+            if contents.format < container.FORMAT:
+                tensors, info = kind.migrated(tensors, info, contents.format)
+            model = kind.from_tensors(tensors, info)
+    except InputError as error:
+        raise InputError(f"{error} {beside} is missing." if missing else str(error)) from error
+    if missing:
+        logging.getLogger(__name__).warning(
+            f"{beside} is missing, so the model predicts from its MLPs alone, with intervals "
+            "calibrated for them and a coarser domain flag."
+        )
+    return model
 
 
 def library_versions() -> dict[str, str]:
     return {"polytorch": __version__} | {
         name: version(name) for name in ("torch", "numpy", "rdkit")
     }
-
-
-def _checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> str:
-    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(tensor.numpy().tobytes())
-    return digest.hexdigest()

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 import safetensors.torch
 import torch
@@ -5,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polytorch
-from polytorch.io import model_file
+from polytorch.io import container
 
 
 @pytest.mark.parametrize("task", ["dma", "tg"])
@@ -55,7 +58,7 @@ def test_other_files_are_refused(tmp_path, write, message):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "model").open("wb") as file:
-        file.truncate(model_file.MAX_BYTES + 1)
+        file.truncate(container.MAX_BYTES + 1)
     with pytest.raises(polytorch.InputError, match="limit of 256 MB"):
         polytorch.load(tmp_path / "model")
 
@@ -68,9 +71,25 @@ def test_tensors_that_do_not_fit_together_are_refused(runs, tmp_path):
         polytorch.load(tmp_path / "model")
 
 
-def test_a_newer_format_asks_for_an_upgrade(runs, tmp_path, monkeypatch):
-    with monkeypatch.context() as future:
-        future.setattr(model_file, "FORMAT", model_file.FORMAT + 1)
-        polytorch.load(runs / "dma").save(tmp_path / "model")
+def test_saving_replaces_a_model_and_no_other_file(runs, tmp_path):
+    model = polytorch.load(runs / "tg")
+    model.save(tmp_path / "model")
+    model.save(tmp_path / "model")
+    (data := tmp_path / "data.csv").write_text("smiles,tg_K\n")
+    with pytest.raises(polytorch.InputError, match="is not a polytorch model"):
+        model.save(data)
+    assert data.read_text() == "smiles,tg_K\n"
+    assert list(tmp_path.glob("data*")) == [data]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_a_folders_name_need_not_be_utf8(runs, tmp_path):
+    path = tmp_path / os.fsdecode(b"r\xe9sultats") / "model.safetensors"
+    polytorch.load(runs / "dma").save(path)
+    assert polytorch.load(path.parent).task == "dma"
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    container.write({tmp_path / "model": container.Contents("dma", {}, {}, container.FORMAT + 1)})
     with pytest.raises(polytorch.InputError, match="newer polytorch"):
         polytorch.load(tmp_path / "model")

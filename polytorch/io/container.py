@@ -1,0 +1,102 @@
+"""The file that holds a model: safetensors with JSON metadata and a checksum.
+
+Nothing is ever unpickled, and nothing here imports torch.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from polytorch.errors import InputError
+from polytorch.io.files import write_whole
+
+FORMAT = 2
+FILE_NAME = "model.safetensors"  # in a run folder
+MAX_BYTES = 2**28  # which also bounds every array, as they are stored uncompressed
+
+
+class Contents(NamedTuple):
+    task: str  # which kind of model it is
+    arrays: dict[str, np.ndarray]
+    info: dict[str, Any]  # plain values only
+    format: int = FORMAT
+
+    @property
+    def checksum(self) -> str:
+        header = {"format": self.format, "task": self.task, "info": self.info}
+        digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name} torch.{array.dtype} {list(array.shape)}".encode())
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+
+def write(files: Mapping[Path, Contents]) -> None:
+    """Write each file in turn. If any would replace a file that is no model, none is written."""
+    for path in files:
+        if path.is_file() and path.stat().st_size and not _is_model(path):
+            raise InputError(f"{path}: exists, and is not a polytorch model. Choose another name.")
+    for path, contents in files.items():
+        header = {"format": contents.format, "task": contents.task, "info": contents.info}
+        metadata = json.dumps(header | {"sha256": contents.checksum}, sort_keys=True)
+        arrays = {name: np.asarray(array, order="C") for name, array in contents.arrays.items()}
+        write_whole(path, safetensors.numpy.save(arrays, {"polytorch": metadata}))
+
+
+def locate(path: Path) -> Path:
+    """The model file that a user means by a file or a run folder."""
+    return path / FILE_NAME if path.is_dir() else path
+
+
+def read(path: Path) -> Contents:
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file. `polytorch train` makes one.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB for a model file.")
+    with opening(path), path.open("rb") as file:
+        header = _header(file)
+        if header["format"] > FORMAT:
+            raise InputError(
+                f"it has format {header['format']}, from a newer polytorch; this one reads "
+                f"up to format {FORMAT}. Upgrade polytorch."
+            )
+        file.seek(0)
+        arrays = safetensors.numpy.load(file.read())
+        contents = Contents(header["task"], arrays, header["info"], header["format"])
+        if contents.checksum != header["sha256"]:
+            raise ValueError("checksum mismatch")
+        return contents
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong while a model is rebuilt from its file into a message."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise InputError(f"{path}: cannot be opened: {error}") from error
+    except Exception as error:  # a file can be wrong in more ways than its parsers have types for
+        raise InputError(
+            f"{path}: damaged, or not a polytorch model file. Copy it again, or train anew."
+        ) from error
+
+
+def _header(file: BinaryIO) -> Any:
+    """A safetensors file starts with the length of its JSON header, and then that header."""
+    length = min(int.from_bytes(file.read(8), "little"), MAX_BYTES)
+    return json.loads(json.loads(file.read(length))["__metadata__"]["polytorch"])
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        with opening(path), path.open("rb") as file:
+            _header(file)
+    except InputError:
+        return False
+    return True
