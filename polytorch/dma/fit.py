@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from polytorch.dma.model import OUTPUTS, DmaModel, conditions_of, with_tan_delta
+from polytorch.dma.model import DmaModel
 from polytorch.dma.reading.passes import chosen_rows
 from polytorch.dma.report.axes import info_of
 from polytorch.dma.set_points import (
@@ -18,7 +18,8 @@ from polytorch.dma.set_points import (
     temperature_bands,
 )
 from polytorch.dma.settings import DmaSettings
-from polytorch.dma.surface.fitting import Rows, Surface, fit_surface
+from polytorch.dma.surface.fitting import Rows, SurfaceFit, fit_surface
+from polytorch.dma.surface.surface import OUTPUTS, conditions_of, with_tan_delta
 from polytorch.errors import InputError
 from polytorch.io.arrays import numbers
 from polytorch.nn import Scaler
@@ -54,7 +55,7 @@ def fit(table: pd.DataFrame, settings: DmaSettings, session: Session) -> DmaFit:
     def part(rows: Mask) -> Rows:
         return Rows(x[torch.from_numpy(rows)], y[torch.from_numpy(rows)])
 
-    def surface(stage: str, train: Mask, held: Mask) -> Surface:
+    def surface(stage: str, train: Mask, held: Mask) -> SurfaceFit:
         return fit_surface(part(train), part(held), settings, info, session, stage)
 
     frequency = frequency_levels(x[:, 1].numpy())
@@ -69,7 +70,7 @@ def fit(table: pd.DataFrame, settings: DmaSettings, session: Session) -> DmaFit:
     refit = settings.split.refit and not training.all()
     final = surface("final", ~none, none) if refit else scored
     wild = none.copy()
-    wild[~none if refit else training] = final.wild.any(dim=1).numpy()
+    wild[~none if refit else training] = final.outliers.any(dim=1).numpy()
 
     def scores(predicted: Tensor, rows: Mask) -> dict[str, float]:
         return _scores(part(rows).y, predicted, Scaler.min_max(part(~wild).y))
@@ -92,11 +93,8 @@ def fit(table: pd.DataFrame, settings: DmaSettings, session: Session) -> DmaFit:
         metrics["cv"] = validation.over_folds(crossed)
 
     model = final.model
-    if settings.rbf.spread:
-        errors = (scaled - scored.model.scale(y)) * scored.model.outputs.scale / model.outputs.scale
-        # New temperatures and new frequencies are not equally hard. The interval covers the harder.
-        bounds = [validation.half_width(errors[:, :2].numpy()[sets == name]) for name in SETS[1:]]
-        model.half_width[:] = torch.from_numpy(np.fmax(*bounds))
+    errors = (scaled - scored.model.scale(y)) * scored.model.outputs.scale / model.outputs.scale
+    model.network.calibrate([errors[torch.from_numpy(sets == name), :2] for name in SETS[1:]])
 
     values = torch.cat([x, y], dim=1).numpy()
     predictions = pd.DataFrame(values, columns=[*model.columns, *OUTPUTS])

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from polytorch.dma.model import CONDITIONS, OUTPUTS
 from polytorch.dma.reading.passes import CHOICES
+from polytorch.dma.surface.surface import CONDITIONS, OUTPUTS
 from polytorch.errors import require
 from polytorch.optim.selection import RULES
 from polytorch.training.settings import RunSettings

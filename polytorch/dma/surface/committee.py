@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from polytorch.dma.surface.covariance import MODULI, Design, Features, Kernel
+from polytorch.dma.surface.covariance import Design, Features, Kernel
+from polytorch.dma.surface.network import MODULI, Estimate, Network
 from polytorch.nn.multiscale import squared_distances
 
 # The freer designs are the more accurate, but now and then one of them overshoots between two
@@ -14,7 +16,7 @@ from polytorch.nn.multiscale import squared_distances
 DESIGNS = (Design(False, False, False), Design(True, False, False), Design(True, True, True))
 
 
-class Committee(nn.Module):
+class Committee(Network):
     """Three RBF networks on the same centres, from scaled inputs to the two scaled log moduli."""
 
     centres: Tensor  # [centres, inputs]
@@ -30,6 +32,10 @@ class Committee(nn.Module):
         self.register_buffer("counts", centres.new_ones(MODULI, len(centres)))
         self.register_buffer("scatter", centres.new_zeros(MODULI, len(centres)))
         self.weight = nn.Parameter(centres.new_zeros(len(DESIGNS), MODULI, len(centres)))
+
+    @classmethod
+    def shaped_like(cls, tensors: dict[str, Tensor]) -> Self:
+        return cls(tensors["centres"], tensors["kernels.0.span"], tensors["kernels.0.gap"])
 
     @property
     def members(self) -> list[Kernel]:
@@ -47,7 +53,7 @@ class Committee(nn.Module):
         ]
         return torch.stack(votes).unflatten(0, (-1, MODULI)).median(dim=0).values.T
 
-    def estimate(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def estimate(self, x: Tensor) -> Estimate:
         """The surface, its variance, and that of a measurement about it, each [rows, moduli].
 
         The surface's variance counts the networks' disagreement and each one's own uncertainty.
@@ -63,7 +69,7 @@ class Committee(nn.Module):
         surface, noise = surface.clamp(min=0).mean(dim=0), noise.median(dim=0).values
         nearness = (squared_distances(x, self.centres) + 1e-9) ** -3
         scatter = nearness @ self.scatter.T / nearness.sum(dim=1, keepdim=True)
-        return votes.median(dim=0).values, surface + disagreement, noise + scatter
+        return Estimate(votes.median(dim=0).values, surface + disagreement, noise + scatter)
 
     def covariance(self, x: Tensor) -> Tensor:
         """How the surface's errors at x go together, [moduli, rows, rows]."""

@@ -1,6 +1,7 @@
 """Fit one `DmaModel` to given rows."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +9,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from polytorch.dma.model import DmaModel, log_frequency
+from polytorch.dma.model import DmaModel
 from polytorch.dma.set_points import frequency_levels, temperature_levels
 from polytorch.dma.settings import DmaSettings, RbfSettings
+from polytorch.dma.surface.grown import GrownNetwork
 from polytorch.dma.surface.region import Region
+from polytorch.dma.surface.surface import OUTPUTS, conditions_of, log_frequency
 from polytorch.dma.surface.tuning import Tuning
-from polytorch.nn import RBFNetwork, Scaler, gaussian_rbf
+from polytorch.io.arrays import numbers
+from polytorch.nn import Scaler, gaussian_rbf
 from polytorch.optim import ForwardSelection
 from polytorch.training.growth import Growth
 from polytorch.training.session import Session
@@ -28,10 +32,28 @@ class Rows(NamedTuple):
     y: Tensor  # [rows, outputs]
 
 
-class Surface(NamedTuple):
+class SurfaceFit(NamedTuple):
     model: DmaModel
     history: Tensor  # [steps, (neurons, training MSE, validation MSE)]
-    wild: Tensor  # [training rows, 2]: the storage and loss values that were left out
+    outliers: Tensor  # [training rows, 2]: the storage and loss values that were left out
+
+
+def fit_directly(
+    table: pd.DataFrame,
+    inputs: Sequence[str] = (),
+    seed: int = 0,
+    info: Mapping[str, Any] | None = None,
+) -> SurfaceFit:
+    """Fit the default recipe to all rows, with no scores and no checks of what they mix."""
+    x = conditions_of(table, list(inputs))
+    y = torch.from_numpy(numbers(table, OUTPUTS[:2], positive=True))
+    settings, info = (
+        DmaSettings(seed=seed),
+        {"recipe": "default", "inputs": list(inputs), **(info or {})},
+    )
+    return fit_surface(
+        Rows(x, y), Rows(x[:0], y[:0]), settings, info, Session(settings.trainer), "final"
+    )
 
 
 def fit_surface(
@@ -41,7 +63,7 @@ def fit_surface(
     info: dict[str, Any],
     session: Session,
     stage: str,
-) -> Surface:
+) -> SurfaceFit:
     """Fit (K, Hz, further inputs) to (storage, loss, tan δ)."""
     rbf, region = settings.rbf, Region.around(log_frequency(training.x))
     info = info | {"log_space": rbf.log_space} | _sweeps(training.x, region)
@@ -64,15 +86,15 @@ def fit_surface(
 
     if rbf.spread:
         network, history = _best_spread(training, validation, settings, session, stage)
-        wild = torch.zeros(len(training.x), 2, dtype=torch.bool)
-        return Surface(DmaModel(network, inputs, outputs, region, info), history, wild)
+        outliers = torch.zeros(len(training.x), 2, dtype=torch.bool)
+        return SurfaceFit(DmaModel(network, inputs, outputs, region, info), history, outliers)
     span = (span * region.varied)[:2]
     tuning = Tuning(
         stage, training, validation, span, outputs.scale, rbf.centres, rbf.iterations, settings.seed
     )
     session.run(tuning)
     model = DmaModel(tuning.committee.cpu(), inputs, outputs, region, info)
-    return Surface(model, tuning.history.cpu(), tuning.wild.cpu())
+    return SurfaceFit(model, tuning.history.cpu(), tuning.wild.cpu())
 
 
 def _sweeps(conditions: Tensor, region: Region) -> dict[str, Any]:
@@ -92,7 +114,7 @@ def _sweeps(conditions: Tensor, region: Region) -> dict[str, Any]:
 
 def _best_spread(
     training: Rows, validation: Rows, settings: DmaSettings, session: Session, stage: str
-) -> tuple[RBFNetwork, Tensor]:
+) -> tuple[GrownNetwork, Tensor]:
     order = torch.randperm(len(training.x), generator=torch.Generator().manual_seed(settings.seed))
     training, rbf = Rows(training.x[order], training.y[order]), settings.rbf
     factors = SPREAD_FACTORS if rbf.search and len(validation.x) else (1,)
@@ -110,7 +132,7 @@ def _grow(
     settings: RbfSettings,
     session: Session,
     stage: str,
-) -> tuple[RBFNetwork, Tensor]:
+) -> tuple[GrownNetwork, Tensor]:
     x, y = training
     centres, width = x[: MATRIX_ELEMENTS // len(x)], x.new_tensor(spread)
     columns = x.new_empty(len(x), len(centres))
@@ -122,7 +144,7 @@ def _grow(
     growth = Growth(stage, selection, held, settings.goal, settings.centres)
     session.run(growth)
 
-    network = RBFNetwork(centres[selection.chosen], spread, y.shape[1])
+    network = GrownNetwork(centres[selection.chosen], spread, y.shape[1])
     with torch.no_grad():
         network.weight[:], network.bias[:] = selection.weight, selection.bias
     history = [[neurons, *errors] for neurons, errors in enumerate(growth.history, start=1)]
