@@ -16,16 +16,22 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="ROLE=NAME",
         help="read the column with this name or number as temperature, frequency, storage, loss, "
-        "complex, tan_delta, delta, smiles or tg; may be repeated",
+        "complex, tan_delta, delta, smiles, tg, smiles_1, fraction_1, ... or mn; may be repeated",
     )
     _add(group, "temperature-unit", metavar="UNIT", help="of a temperature or Tg: K, C or F")
     _add(group, "frequency-unit", metavar="UNIT", help="Hz or rad/s")
     _add(group, "modulus-unit", metavar="UNIT", help="Pa, kPa, MPa, GPa, N/mm2 or psi")
     _add(group, "angle-unit", metavar="UNIT", help="of the phase angle: deg or rad")
+    _add(group, "time-unit", metavar="UNIT", help="of a relaxation or creep test: s, min or h")
+    _add(group, "compliance-unit", metavar="UNIT", help="1/Pa, 1/MPa or 1/GPa")
+    _add(group, "strain-unit", metavar="UNIT", help="1 or percent")
+    _add(group, "encoding", metavar="NAME", help="of a text file, such as cp932, gbk or cp1251")
     _add(group, "decimal", choices=["point", "comma"], help="the decimal mark, for 1,234 or 1.234")
     _add(group, "sheet", action="append", metavar="NAME", help="or 'all'; may be repeated")
     _add(group, "mode", choices=["E", "G"], type=str.upper, help="tensile or shear moduli")
+    _add(group, "basis", choices=["mole", "mass"], help="of a copolymer's fractions")
     _add(group, "master-curve", action="store_true", help="accept shifted frequencies")
+    _add(group, "keep-sweeps", action="store_true", help="accept amplitude and time sweeps")
 
 
 def add_constant_options(parser: argparse.ArgumentParser) -> None:

@@ -7,20 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-UNSIGNED = r"(?:\d[\d.,]*+|[.,]\d++)(?:[eE][-+]?\d++)?"
-is_number = re.compile(rf"[-+−]?(?:\d{{1,3}}(?:[\s'’]\d{{3}})*[\s'’])?{UNSIGNED}").fullmatch
-starts_as_number = re.compile(r"[-+−]?[.,]?\d").match
+MINUS = "−–—‒‐‑－"  # what a word processor or a PDF makes of a minus
+SIGN = f"[-+{MINUS}]?"
+UNSIGNED = rf"(?:\d[\d.,]*+|[.,]\d++)(?:[eE]{SIGN}\d++)?"
+is_number = re.compile(rf"{SIGN}(?:\d{{1,3}}(?:[\s'’]\d{{3}})*[\s'’])?{UNSIGNED}").fullmatch
+starts_as_number = re.compile(rf"{SIGN}[.,]?\d").match
 is_missing = re.compile(
     r"|[-–—?.]+|n[./]?[ad]\.?|nan|null|none|#(?:n/a|div/0!|value!|num!|ref!|name\?)", re.I
 ).fullmatch
 
-_EITHER = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
+_EITHER = rf"{SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}"
 is_ambiguous = re.compile(_EITHER).fullmatch
 
 
 def _written_with(decimal: str, thousands: str) -> str:
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands} \xa0\u202f\u2009'’]\d{{3}})+|\d*+)"
-    return rf"[-+−]?{whole}(?:[{decimal}]\d*+)?(?:[eE][-+−]?\d++)?"
+    return rf"{SIGN}{whole}(?:[{decimal}]\d*+)?(?:[eE]{SIGN}\d++)?"
 
 
 _FORMS = {".": re.compile(_written_with(".", ",")), ",": re.compile(_written_with(",", "."))}
@@ -90,7 +92,7 @@ class Notation:
             marks = [self.decimal] if cell[-4] in (self.decimal, self.thousands) else []
         if not marks:
             return None
-        digits = re.sub(rf"[^-+\deE{marks[0]}]", "", cell.replace("−", "-"))
+        digits = re.sub(rf"[^-+\deE{marks[0]}]", "", re.sub(f"[{MINUS}]", "-", cell))
         try:
             return float(digits.replace(",", "."))
         except ValueError:

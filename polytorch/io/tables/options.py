@@ -6,7 +6,13 @@ from typing import Any, Self
 
 from polytorch.errors import InputError
 
-_CHOICES = {"decimal": ("point", "comma"), "mode": ("E", "G"), "master_curve": (True, False)}
+_CHOICES = {
+    "decimal": ("point", "comma"),
+    "mode": ("E", "G"),
+    "basis": ("mole", "mass"),
+    "master_curve": (True, False),
+    "keep_sweeps": (True, False),
+}
 
 
 @dataclass(frozen=True)
@@ -18,10 +24,16 @@ class TableOptions:
     frequency_unit: str | None = None
     modulus_unit: str | None = None
     angle_unit: str | None = None
+    time_unit: str | None = None
+    compliance_unit: str | None = None
+    strain_unit: str | None = None
     decimal: str | None = None
+    encoding: str | None = None
     sheet: Sequence[str] = ()
     mode: str | None = None
+    basis: str | None = None
     master_curve: bool = False
+    keep_sweeps: bool = False
     temperature: Sequence[str] = ()
     frequency: Sequence[str] = ()
 
@@ -59,6 +71,17 @@ def option(name: str, value: str | bool) -> str:
 
 def column_option(role: str) -> str:
     return f"--column {role}=NAME (in Python, columns={{{role!r}: 'NAME'}})"
+
+
+def as_words(options: Mapping[str, Any]) -> list[str]:
+    """These keyword options as the words of a command line."""
+    words = []
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            value = [f"{role}={column}" for role, column in value.items()]
+        for one in value if isinstance(value, list) else [value]:
+            words += [_flag(name)] if one is True else [_flag(name), one]
+    return words
 
 
 def _flag(name: str) -> str:

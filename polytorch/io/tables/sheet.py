@@ -1,8 +1,8 @@
 """A text file or a workbook's sheet as rows of cells, before anything is understood."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from polytorch.errors import InputError
 from polytorch.io.tables import limits
@@ -10,7 +10,15 @@ from polytorch.io.tables import limits
 Row = tuple[str, ...]
 
 
-class NoTableError(InputError):
+class Unclear(InputError):
+    """A file that does not say something. `example` holds options of the kind that would say it."""
+
+    def __init__(self, message: str, example: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.example = example or {}
+
+
+class NoTableError(Unclear):
     """A file that holds nothing like the table sought. In a folder, it is passed over."""
 
 
@@ -21,6 +29,7 @@ class Sheet:
     lines: list[int]
     name: str = ""
     separator: str = ""
+    open_quotes: set[int] = field(default_factory=set)  # lines whose quotation mark never closes
 
     @classmethod
     def collect(

@@ -1,4 +1,4 @@
-"""Units as people write them, and their conversion to kelvin, hertz, pascal and radian."""
+"""Units as people write them, and their conversion to SI units."""
 
 import math
 import re
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from polytorch.errors import InputError
-from polytorch.io.tables.numbers import UNSIGNED, Notation
+from polytorch.io.tables.numbers import SIGN, UNSIGNED, Notation
 
 
 @dataclass(frozen=True)
@@ -36,25 +36,56 @@ class Unit:
         return np.where(np.isfinite(rounded), rounded, exact)
 
 
-_DEGREES = "(?:â?°|[o?\ufffd]|deg(?:rees?)?|grad)?"  # also as a wrong encoding leaves it
+def _per(pressure: str) -> str:
+    return f"1?/{pressure}|{pressure}-1|per{pressure}"
+
+
+# Also as Japanese instruments write the sign, and as a wrong encoding leaves it.
+_DEGREES = "(?:â?°|[o?ß\u309a\ufffd]|deg(?:rees?)?|grad(?:os)?)?"
+_PSI = 6894.757293168361
 UNITS = (
-    Unit("°C", "temperature", _DEGREES + "(?:c|cel|celsius)", offset=273.15),
+    Unit("°C", "temperature", _DEGREES + "(?:c|cel|celsius)|摄氏度", offset=273.15),
     Unit("K", "temperature", _DEGREES + "(?:k|kelvin)"),
     Unit("°F", "temperature", _DEGREES + "(?:f|fahrenheit)", 5 / 9, 459.67),
     Unit("Hz", "frequency", "hz|hertz"),
     Unit("kHz", "frequency", "khz", 1e3),
     Unit("rad/s", "frequency", "rad(?:/|per)?s(?:ec)?|rads-1", 1 / math.tau),
-    Unit("MPa", "modulus", "mpa", 1e6),
-    Unit("Pa", "modulus", "pa|pascal|n/?m2"),
-    Unit("kPa", "modulus", "kpa", 1e3),
-    Unit("GPa", "modulus", "gpa", 1e9),
+    Unit("mHz", "frequency", "millihertz", 1e-3),
+    Unit("MHz", "frequency", "megahertz", 1e6),
+    Unit("cpm", "frequency", "cpm|cycles/min", 1 / 60),
+    Unit("MPa", "modulus", "mpa|mn/?m2", 1e6),
+    Unit("Pa", "modulus", "pa|pascals?|n/?m2|nm-2"),
+    Unit("kPa", "modulus", "kpa|kn/?m2", 1e3),
+    Unit("GPa", "modulus", "gpa|gn/?m2|kn/?mm2", 1e9),
     Unit("N/mm²", "modulus", "n/?mm2", 1e6),
     Unit("dyn/cm²", "modulus", "dyn(?:es?)?/?cm2", 0.1),
-    Unit("psi", "modulus", "psi", 6894.757293168361),
-    Unit("ksi", "modulus", "ksi", 6894757.293168361),
+    Unit("psi", "modulus", "psi", _PSI),
+    Unit("ksi", "modulus", "ksi|kpsi", 1e3 * _PSI),
+    Unit("Msi", "modulus", "msi|mpsi", 1e6 * _PSI),
+    Unit("N/cm²", "modulus", "n/?cm2", 1e4),
+    Unit("kgf/cm²", "modulus", "kgf?/?cm2", 9.80665e4),
+    Unit("kgf/mm²", "modulus", "kgf?/?mm2", 9.80665e6),
+    Unit("bar", "modulus", "bar", 1e5),
     Unit("deg", "angle", "°|deg(?:rees?)?", math.pi / 180),
     Unit("rad", "angle", "rad(?:ians?)?"),
+    Unit("s", "time", "s|secs?|seconds?|秒"),
+    Unit("ms", "time", "ms|msec", 1e-3),
+    Unit("µs", "time", "[uμ]s", 1e-6),
+    Unit("min", "time", "mins?|minutes?|分", 60),
+    Unit("h", "time", "h|hrs?|hours?", 3600),
+    Unit("d", "time", "d|days?", 86400),
+    Unit("1/Pa", "compliance", _per("pa") + "|m2/n"),
+    Unit("1/kPa", "compliance", _per("kpa"), 1e-3),
+    Unit("1/MPa", "compliance", _per("mpa") + "|mm2/n", 1e-6),
+    Unit("1/GPa", "compliance", _per("gpa"), 1e-9),
+    Unit("1/psi", "compliance", _per("psi"), 1 / _PSI),
+    Unit("µm²/N", "compliance", "[uμ]m2/n", 1e-12),
+    Unit("cm²/dyn", "compliance", "cm2/dyn(?:es?)?", 10),
+    Unit("1", "strain", "1|-|mm/mm|m/m|in/in|unitless"),
+    Unit("%", "strain", "%|percent|pct", 0.01),
+    Unit("µε", "strain", "[uμ]ε|microstrain|[uμ]m/m", 1e-6),
 )
+_TOLD_BY_CASE = {"mHz": "millihertz", "MHz": "megahertz"}
 
 
 def find_unit(text: str, kind: str) -> Unit | None:
@@ -63,8 +94,8 @@ def find_unit(text: str, kind: str) -> Unit | None:
     text = re.sub(r"[\s_.·^()\[\]{}]", "", text)
     if text == "mPa":  # a millipascal or a slip for MPa: nine decades apart
         return None
-    spelled = (unit for unit in UNITS if re.fullmatch(unit.spellings, text.lower()))
-    return next((unit for unit in spelled if unit.kind == kind), None)
+    text = _TOLD_BY_CASE.get(text, text).lower()
+    return next((u for u in UNITS if u.kind == kind and re.fullmatch(u.spellings, text)), None)
 
 
 def symbols(kind: str) -> list[str]:
@@ -73,7 +104,7 @@ def symbols(kind: str) -> list[str]:
 
 def split_quantity(text: str, kind: str) -> tuple[str, Unit] | None:
     """`-40 °C` as its number, still text, and its unit."""
-    match = re.fullmatch(rf"([-+−]?{UNSIGNED})(.+)", text.strip())
+    match = re.fullmatch(rf"({SIGN}{UNSIGNED})(.+)", text.strip())
     unit = find_unit(match[2], kind) if match else None
     return (match[1], unit) if match and unit else None
 
