@@ -6,18 +6,16 @@ import torch
 from torch import Tensor
 
 from polytorch.kernels import reference
-from polytorch.nn import ACTIVATIONS, GenomeLayout
-
-SOFT, LINEAR = (list(ACTIVATIONS).index(name) for name in ("soft_exponential", "linear"))
+from polytorch.nn import GenomeLayout
 
 
 def probes(layout: GenomeLayout) -> Tensor:
-    """Each activation in either depth, mixed networks, and three that overflow: [n, genes].
+    """Each activation in either depth, mixed networks, and three extreme ones: [n, genes].
 
     Weights are small enough that a network does not magnify float32's rounding.
     """
     lower, upper = layout.bounds()
-    generator, choices = torch.Generator().manual_seed(0), len(ACTIVATIONS)
+    generator, choices = torch.Generator().manual_seed(0), len(layout.activations)
     genomes = lower + torch.rand(3 * choices + 3, layout.genes, generator=generator) * (
         upper - lower
     )
@@ -32,11 +30,14 @@ def probes(layout: GenomeLayout) -> Tensor:
     part.layers[:choices], part.layers[choices : 2 * choices] = 1, 2
     part.activation[: 2 * choices] = torch.arange(choices).repeat(2)[:, None]
 
-    # An exponential that overflows, a logarithm outside its domain, and an overflow that is masked
-    part.layers[-3:], part.sizes[-3:], part.activation[-3:] = 1, 1, LINEAR
-    for genome, neuron, alpha in ((-3, 0, 1), (-2, 0, -1), (-1, layout.first_cap - 1, 1)):
-        part.activation[genome, neuron], part.alpha[genome, neuron] = SOFT, alpha
-        part.bias[genome, neuron] = 1e4 * alpha
+    # Both limits of the soft exponential, if the layout has it, then an error that overflows
+    part.layers[-3:], part.sizes[-3:] = 1, 1
+    names = list(layout.activations)
+    part.activation[-3:] = names.index("linear") if "linear" in names else 0
+    if "soft_exponential" in names:
+        part.activation[-3:-1, 0] = names.index("soft_exponential")
+        part.alpha[-3:-1, 0], part.bias[-3:-1, 0] = torch.tensor([[1, -1], [99, -99]])
+    part.bias[-1, -1] = 1e30 if layout.linear_output or "linear" in names else 0
     return genomes
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from polytorch.errors import InputError
 from polytorch.nn import GenomeLayout, masked_mlp
+from polytorch.nn.activations import activate_by_neuron
 
 BATCH_ELEMENTS = 2**24  # of one hidden layer's values, which bounds the memory
 
@@ -15,7 +16,7 @@ def cost(layout: GenomeLayout, x: Tensor, y: Tensor, genomes: Tensor) -> Tensor:
     """The mean squared error of each of [n, genes]; infinite where it is not finite."""
     batch = max(1, BATCH_ELEMENTS // (len(x) * layout.first_cap))
     errors = [
-        (masked_mlp(x, layout.decode(part)) - y).square().mean(dim=-1)
+        (masked_mlp(x, layout.decode(part), activate_by_neuron) - y).square().mean(dim=-1)
         for part in genomes.split(batch)
     ]
     return torch.cat(errors).nan_to_num(math.inf, math.inf)

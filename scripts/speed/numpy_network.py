@@ -11,14 +11,15 @@ from torch import Tensor
 
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import GenomeLayout
+from polytorch.nn.activations import SOFT_LEAST, SOFT_MOST
 
 Floats = NDArray[np.float64]
 
 
 def soft_exponential(x: Floats, alpha: float) -> Floats:
     if alpha > 0:
-        return np.expm1(alpha * x) / alpha + alpha
-    return -np.log1p(-alpha * (x + alpha)) / alpha if alpha else x
+        return np.expm1(np.minimum(alpha * x, SOFT_MOST)) / alpha + alpha
+    return -np.log1p(np.maximum(-alpha * (x + alpha), SOFT_LEAST)) / alpha if alpha else x
 
 
 ACTIVATIONS: list[Callable[[Floats, float], Floats]] = [

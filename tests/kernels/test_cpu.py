@@ -13,7 +13,8 @@ from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import ACTIVATIONS, GenomeLayout
 from polytorch.optim import Colony, Foraging, forage, minimize
 
-SHAPES = [(GenomeLayout(21), 78), (GenomeLayout(3, 5, 0, True), 1), (GenomeLayout(6, 3, 7), 600)]
+CHOSEN = GenomeLayout(3, 5, 0, True, activations=["relu", "sinus", "soft_exponential"])
+SHAPES = [(GenomeLayout(21), 78), (CHOSEN, 1), (GenomeLayout(6, 3, 7), 600)]
 
 
 @numba.njit
@@ -52,7 +53,21 @@ def test_costs_match_the_float64_reference(problem, layout, rows):
     cost = population_cost(layout, x, y)
     assert isinstance(cost, CpuCost)
     assert agrees(cost(genomes), layout, x, y, genomes)
-    assert cost(genomes)[-3:].isinf().tolist() == [True, True, False]
+    assert cost(genomes)[-3:].isinf().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("name", ["softsign", "tanh"])
+def test_an_added_or_replaced_activation_gets_its_own_costs(problem, monkeypatch, name):
+    earlier = CpuCost(GenomeLayout(2), *problem(GenomeLayout(2), 9)[:2])
+    monkeypatch.setitem(ACTIVATIONS, name, lambda x, _: x / (1 + x.abs()))
+    layout = GenomeLayout(2)
+    x, y, genomes = problem(layout, 9)
+    assert name in layout.activations
+    assert agrees(population_cost(layout, x, y)(genomes), layout, x, y, genomes)
+    assert isinstance(population_cost(GenomeLayout(2, activations=["relu"]), x, y), CpuCost)
+    if name == "tanh":
+        with pytest.raises(InputError, match="replaced"):
+            earlier(genomes)
 
 
 def test_every_mask_matches_and_masked_genes_are_never_read(problem):

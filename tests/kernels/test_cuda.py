@@ -56,10 +56,10 @@ import json, triton
 from triton.backends.compiler import GPUTarget
 from polytorch.kernels.cuda.triton_network import mean_squared_errors as kernel
 
-kinds = ["*fp32", "*u8", "*fp32", "*fp32", "*fp32", "i32"] + 4 * ["constexpr"]
+kinds = ["*fp32", "*u8", "*fp32", "*fp32", "*fp32", "i32"] + 7 * ["constexpr"]
 found = []
-for *constants, warps in (21, 20, 10, 32, 1), (1, 1, 0, 256, 8):
-    signature, values = zip(kernel.arg_names, kinds), zip(kernel.arg_names[-4:], constants)
+for *constants, warps in (21, 20, 10, 0x3210, 4, False, 32, 1), (1, 1, 0, 7, 1, True, 256, 8):
+    signature, values = zip(kernel.arg_names, kinds), zip(kernel.arg_names[-7:], constants)
     source = triton.compiler.ASTSource(kernel, dict(signature), dict(values))
     built = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": warps})
     found.append([".target sm_90" in built.asm["ptx"], built.asm["cubin"][1:4].decode()])

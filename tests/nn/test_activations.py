@@ -3,7 +3,11 @@ import math
 import pytest
 import torch
 
-from polytorch.nn import ACTIVATIONS, activate
+from polytorch import InputError
+from polytorch.kernels import population_cost
+from polytorch.nn import ACTIVATIONS, GenomeLayout, MaskedMLP, activate
+from polytorch.nn.activations import register_activation
+from polytorch.optim import minimize
 
 
 def sigma(x):
@@ -46,8 +50,61 @@ def test_each_activation_follows_its_formula(position, name, alpha):
 
 
 def test_an_activation_that_was_not_chosen_cannot_spoil_the_gradient():
-    x = torch.tensor([1e4, -1e4], requires_grad=True)  # soft exponential gives inf and NaN here
+    x = torch.tensor([math.inf, -1e30], requires_grad=True)
     alpha = torch.tensor([1.0, -1.0], requires_grad=True)
     activate(x, torch.tensor(list(ACTIVATIONS).index("linear")), alpha).sum().backward()
     assert x.grad.tolist() == [1, 1]
     assert alpha.grad.tolist() == [0, 0]
+
+
+def test_the_soft_exponential_and_its_slopes_are_finite_everywhere():
+    alphas = torch.tensor([-5, -1, -1e-3, -1e-30, 0, 1e-30, 1e-3, 1, 5])
+    grid = torch.cartesian_prod(torch.tensor([-1e6, -30, -2, 0, 2, 30, 1e6]), alphas)
+    values = ACTIVATIONS["soft_exponential"](*grid.requires_grad_().T)
+    assert values.isfinite().all()
+    assert (values.view(7, 9).diff(dim=0) >= 0).all()
+    assert torch.autograd.grad(values.sum(), grid)[0].isfinite().all()
+
+
+@pytest.fixture
+def register():
+    yield register_activation
+    ACTIVATIONS.pop("mine", None)
+
+
+@pytest.mark.parametrize(
+    ("function", "at_two"),
+    [
+        (torch.cos, math.cos(2)),
+        (torch.nn.functional.silu, 2 * sigma(2)),  # its second argument is not α
+        (torch.nn.SiLU(inplace=True), 2 * sigma(2)),
+        (lambda x, alpha: x + alpha, 2.5),
+    ],
+)
+def test_a_registered_function_may_take_alpha_or_not(register, function, at_two):
+    register("mine", function)
+    value = activate(torch.tensor(2.0), torch.tensor(13), torch.tensor(0.5))
+    assert value.item() == pytest.approx(at_two)
+
+
+def test_a_registered_activation_works_in_the_module_the_genome_and_the_search(register):
+    register("mine", torch.square)
+    x = torch.linspace(-1, 1, 20)[:, None]
+    layout, y = GenomeLayout(1, 1, 0, True, activations=["mine", "relu"]), x[:, 0] ** 2 / 2
+    result = minimize(population_cost(layout, x, y), *layout.bounds(), evaluations=1500, runs=3)
+    network = MaskedMLP(layout.decode(result.x[result.cost.argmin()]))
+    assert network.activation[0] == 13
+    assert (network(x) - y).abs().max() < 0.05
+
+    del ACTIVATIONS["mine"]
+    with pytest.raises(InputError, match="Register it"):
+        network(x)
+
+
+def test_bad_activations_are_refused(register):
+    with pytest.raises(InputError, match="built-in"):
+        register("tanh", torch.sin)
+    with pytest.raises(InputError, match="shape"):
+        register("mine", torch.sum)
+    with pytest.raises(InputError, match="No activation is named 'mine'"):
+        GenomeLayout(2, activations=["mine"])

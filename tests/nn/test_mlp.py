@@ -37,7 +37,7 @@ def test_a_population_equals_its_networks_computed_neuron_by_neuron():
     torch.testing.assert_close(batched, torch.tensor(plain), equal_nan=True)
 
 
-@pytest.mark.parametrize("layout", [LAYOUT, GenomeLayout(3, 4, 0)])
+@pytest.mark.parametrize("layout", [LAYOUT, GenomeLayout(3, 4, 0, True, 1, ["relu", "sinus"])])
 def test_networks_and_genomes_convert_without_loss(layout):
     networks = MaskedMLP(layout.decode(genomes(20, layout)))
     flat = layout.encode(networks.tensors)
@@ -89,3 +89,56 @@ def test_it_can_be_trained_by_gradient():
 def test_a_layout_without_neurons_is_refused():
     with pytest.raises(InputError, match="at least one"):
         GenomeLayout(3, first_cap=0)
+
+
+def test_a_layout_holds_only_the_activations_that_it_was_given():
+    layout = GenomeLayout(3, 4, 2, activations=["relu", "sinus"])
+    assert layout.decode(genomes(20, layout)).activation.unique().tolist() == [4, 12]
+    with pytest.raises(InputError, match="activations"):
+        layout.encode(LAYOUT.decode(genomes(1)))
+
+
+def trained(module, x, y, steps=150):
+    optimiser = torch.optim.Adam(module.parameters(), lr=0.02)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        (module(x) - y).square().mean().backward()
+        optimiser.step()
+    return module(x).detach()
+
+
+def test_random_networks_are_finite_and_learn():
+    layout, x = GenomeLayout(3, linear_output=True), 3 * X
+    module, y = MaskedMLP(layout.decode(genomes(100, layout))), x[:, 0].sin()
+    before = (module(x) - y).square().mean(dim=1)
+    assert before.isfinite().all()
+    assert ((trained(module, x, y, 40) - y).square().mean(dim=1) < before).all()
+
+
+@pytest.mark.parametrize("hidden", [8, (13, 4)])
+def test_a_network_from_sizes_learns_several_outputs(hidden):
+    torch.manual_seed(0)
+    module, x = MaskedMLP.from_sizes(3, hidden, 2, list(ACTIVATIONS)), torch.randn(80, 3)
+    y = torch.stack([x[:, 0].sin(), x[:, 1] - x[:, 2]], dim=1)
+    assert module.architectures() == ["3:8:2" if hidden == 8 else "3:13:4:2"]
+    assert (trained(module, x, y) - y).square().mean() < 0.02
+
+
+@pytest.mark.parametrize("shape", [(5,), (5, 2)])
+def test_a_network_from_data_learns_the_same_in_any_units(shape):
+    y, results = torch.linspace(0, 2, math.prod(shape)).sin().view(shape).double(), []
+    for scale, offset in ((1, 0), (1e4, 3e5)):
+        torch.manual_seed(0)
+        rows = scale * X.exp() + offset, scale * y + offset
+        results.append((trained(MaskedMLP.from_data(*rows), *rows, 30) - offset) / scale)
+    torch.testing.assert_close(*results, rtol=0, atol=1e-4)
+    assert (results[0] - y).square().mean() < 0.3 * y.var()
+
+
+def test_bad_sizes_and_rows_are_refused():
+    with pytest.raises(InputError, match="1 or 2 hidden layers"):
+        MaskedMLP.from_sizes(3, (4, 4, 4))
+    with pytest.raises(InputError, match="finite"):
+        MaskedMLP.from_data(X, X[:, 0] * math.nan)
+    with pytest.raises(InputError, match="Expected 2 inputs"):
+        MaskedMLP.from_sizes(2)(X.float())

@@ -35,3 +35,27 @@ def test_bad_widths_and_inputs_are_refused():
         RBFLayer(torch.zeros(2, 2), 0.0)
     with pytest.raises(InputError, match="Expected 2 inputs"):
         RBFLayer(torch.zeros(2, 2))(torch.zeros(1, 3))
+
+
+@pytest.mark.parametrize("outputs", [(), (2,)])
+def test_a_network_from_data_already_fits_rows_in_any_units(outputs):
+    unit = torch.rand(400, 2, generator=torch.Generator().manual_seed(0))
+    x = torch.cat([unit * torch.tensor([200, 1e-3]) + torch.tensor([300, 0]), unit[:, :1] * 0], 1)
+    y = 1e6 * ((4 * unit).sin() if outputs else (4 * unit[:, 0]).sin() * unit[:, 1])
+    network = RBFNetwork.from_data(x[:300], y[:300], neurons=40)
+    assert network(x).shape == y.shape
+    assert (network(x) - y)[300:].square().mean() < 0.002 * y.var()
+
+
+def test_a_network_from_data_has_no_more_neurons_than_distinct_rows():
+    network = RBFNetwork.from_data(torch.tensor([[1], [1], [2]]), torch.tensor([3, 3, 5]))
+    assert len(network.hidden.centres) == 2
+    assert network(torch.tensor([[1.0], [2.0]])).tolist() == pytest.approx([3, 5], abs=0.01)
+
+
+@pytest.mark.parametrize("inputs", [1, 50])
+def test_every_parameter_of_a_network_from_sizes_has_a_slope(inputs):
+    torch.manual_seed(0)
+    network = RBFNetwork.from_sizes(inputs, 10, outputs=3)
+    network(torch.randn(30, inputs)).square().mean().backward()
+    assert all(parameter.grad.abs().mean() > 1e-4 for parameter in network.parameters())

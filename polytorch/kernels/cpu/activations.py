@@ -23,11 +23,10 @@ from polytorch.kernels.cpu.lanes import (
     store,
     where,
 )
-from polytorch.nn import ACTIVATIONS
+from polytorch.nn.activations import BUILT_IN, SOFT_LEAST, SOFT_MOST
 
-CHOICES = len(ACTIVATIONS)
-SIGMOID, BIPOLAR, LOGSIG, TANSIG, SINUS, RADIAL, LOGISTIC, TANH, BENT, SOFT, _, LEAKY, RELU = range(
-    CHOICES
+SIGMOID, BIPOLAR, LOGSIG, TANSIG, SINUS, RADIAL, LOGISTIC, TANH, BENT, SOFT, LINEAR, LEAKY, RELU = (
+    range(len(BUILT_IN))
 )
 
 # Taylor coefficients, highest power first, of (eʳ - 1)/r in r, of sin(r)/r and 2·atanh(r)/r in r²
@@ -64,14 +63,13 @@ def _exp_minus(x: Lanes, offset: float, most: float) -> Lanes:
 
 @inlined
 def _log1p(x: Lanes) -> Lanes:
-    """n·ln 2 + 2·atanh(f / (2 + f)), where 1 + x = 2ⁿ·(1 + f) and f is small."""
+    """n·ln 2 + 2·atanh(f / (2 + f)), where 1 + x = 2ⁿ·(1 + f) > 0 and f is small."""
     whole = 1.0 + x
     n = _clamp(exponent(whole * math.sqrt(2)), -126.0, 126.0)
     f = where(fabs(n) < 0.5, x, fma(whole, power_of_two(0.0 - n), -1.0))
     r = f / (2.0 + f)
     value = fma(n, math.log(2), r * _polynomial(LOG, r * r))
-    value = where(whole < math.inf, value, whole)
-    return where(whole > 0.0, value, where(whole > -1e-30, -math.inf, math.nan))
+    return where(whole < math.inf, value, whole)
 
 
 @inlined
@@ -111,12 +109,12 @@ def activate(
             store(values, v, neuron, fma(root - 1.0, 0.5, x))
     elif choice == SOFT and alpha > 0:
         for v in range(vectors):
-            x = alpha * load(values, v, neuron)
-            rise = where(x > 88.0, math.inf, _exp_minus(x, 1.0, 88.0))
+            rise = _exp_minus(alpha * load(values, v, neuron), 1.0, SOFT_MOST)
             store(values, v, neuron, rise / alpha + alpha)
     elif choice == SOFT and alpha < 0:
         for v in range(vectors):
-            store(values, v, neuron, _log1p(-alpha * (load(values, v, neuron) + alpha)) / -alpha)
+            x = -alpha * (load(values, v, neuron) + alpha)
+            store(values, v, neuron, _log1p(where(x < SOFT_LEAST, SOFT_LEAST, x)) / -alpha)
     elif choice in (LEAKY, RELU):
         for v in range(vectors):
             x = load(values, v, neuron)

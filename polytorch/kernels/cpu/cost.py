@@ -13,6 +13,7 @@ from polytorch.kernels.cpu import chemotaxis
 from polytorch.kernels.cpu.chemotaxis import Rules, Scratch, State
 from polytorch.kernels.cpu.compiling import SOURCES, kernel, share_out
 from polytorch.kernels.cpu.network import Floats, Problem, mean_squared_error
+from polytorch.kernels.palette import require_compilable
 from polytorch.nn import GenomeLayout
 from polytorch.optim import Colony, foraging
 
@@ -24,10 +25,12 @@ class CpuCost:
 
     def __init__(self, layout: GenomeLayout, x: Tensor, y: Tensor) -> None:
         reference.check_rows(layout, x, y)
+        self._layout = layout
         self._genes, self._problem = layout.genes, Problem.of(layout, x, y)
 
     def __call__(self, genomes: Tensor) -> Tensor:
         reference.check_genomes(self._genes, genomes)
+        require_compilable(self._layout)
         flat, problem = genomes.detach().float().contiguous().numpy(), self._problem
         costs = np.empty(len(flat), np.float32)
 
@@ -39,6 +42,7 @@ class CpuCost:
 
     def chemotaxis(self, colony: Colony, steps: int) -> None:
         """Exactly what `foraging.chemotaxis` does with this cost, with a thread to each run."""
+        require_compilable(self._layout)
         settings, genes = colony.settings, self._genes
         # With many rows and few runs, sharing out each batch of genomes keeps more threads busy.
         idle = self._threads(settings.population) >= 2 * settings.runs

@@ -13,9 +13,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from polytorch.kernels.cpu.activations import CHOICES, activate
+from polytorch.kernels.cpu.activations import LINEAR, activate
 from polytorch.kernels.cpu.compiling import compiled, inlined
 from polytorch.kernels.cpu.lanes import WIDTH, Lanes, fma, load, repeat, store
+from polytorch.kernels.palette import BITS, palette
 from polytorch.nn import GenomeLayout
 
 Floats = NDArray[np.float32]
@@ -29,6 +30,9 @@ class Problem(NamedTuple):
     rows: int
     caps: tuple[int, int]
     starts: tuple[int, ...]  # of the genome's fields after the first
+    palette: int
+    choices: int  # activations in the palette
+    linear_output: bool
 
     @classmethod
     def of(cls, layout: GenomeLayout, x: Tensor, y: Tensor) -> "Problem":
@@ -40,7 +44,9 @@ class Problem(NamedTuple):
             for table in (x[index % len(x)], targets)
         )
         starts = tuple(accumulate(map(math.prod, layout.shapes.values())))[:-1]
-        return cls(x_lanes, y_lanes, len(x), (layout.first_cap, layout.second_cap), starts)
+        caps = layout.first_cap, layout.second_cap
+        activations = palette(layout), len(layout.activations), bool(layout.linear_output)
+        return cls(x_lanes, y_lanes, len(x), caps, starts, *activations)
 
     def workspace(self) -> Floats:
         """Room for the neurons' values. torch aligns it to a cache line, and NumPy would not."""
@@ -130,7 +136,9 @@ def mean_squared_error(genome: Floats, problem: Problem, values: Floats) -> np.f
                 neurons, columns, weights = (output, output + 1), last, head + last[0]
             _weigh(values, neurons, inputs, columns, genome[weights:], pitch, genome[bias:])
             for neuron in range(neurons[0], neurons[1]):
-                choice = _integer(genome[activation + neuron], 0, CHOICES - 1)
+                choice = _integer(genome[activation + neuron], 0, problem.choices - 1)
+                choice = problem.palette >> BITS * choice & 2**BITS - 1
+                choice = LINEAR if layer == 2 and problem.linear_output else choice
                 activate(values, len(x), neuron, choice, genome[alpha + neuron])
 
         squares = repeat(0)

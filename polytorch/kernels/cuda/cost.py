@@ -9,6 +9,7 @@ from torch import Tensor
 
 from polytorch.kernels import reference
 from polytorch.kernels.cuda.replay import Replay
+from polytorch.kernels.palette import palette, require_compilable
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import GenomeLayout
 from polytorch.optim import Colony, foraging
@@ -33,13 +34,16 @@ class TritonCost:
 
         layout, rows, device = self._layout, len(self._y), self._y.device
         reference.check_genomes(layout.genes, points)
+        require_compilable(layout)
         genomes = points.detach().to(device, torch.float32).contiguous()
         flags = wanted.to(device).contiguous().view(torch.uint8)
         costs = genomes.new_empty(len(genomes))
         with torch.cuda.device_of(costs):
             mean_squared_errors[len(costs),](
                 *(genomes, flags, costs, self._x, self._y, rows),
-                *(layout.inputs, layout.first_cap, layout.second_cap, WARP * warps(rows)),
+                *(layout.inputs, layout.first_cap, layout.second_cap),
+                *(palette(layout), len(layout.activations), layout.linear_output),
+                WARP * warps(rows),
                 num_warps=warps(rows),
                 enable_fp_fusion=True,
             )

@@ -8,11 +8,11 @@ Only functions that Triton's interpreter also has are used, which rules out libd
 import triton
 import triton.language as tl
 
-from polytorch.nn import ACTIVATIONS
+from polytorch.nn.activations import BUILT_IN, SOFT_LEAST, SOFT_MOST
 
-CHOICES = tl.constexpr(len(ACTIVATIONS))
+LEAST, MOST = tl.constexpr(SOFT_LEAST), tl.constexpr(SOFT_MOST)
 SIGMOID, BIPOLAR, LOGSIG, TANSIG, SINUS, RADIAL, LOGISTIC, TANH, BENT, SOFT, _, LEAKY, RELU = map(
-    tl.constexpr, range(len(ACTIVATIONS))
+    tl.constexpr, range(len(BUILT_IN))
 )
 GROUP = tl.constexpr(16)  # second-layer sums held in registers; more repeat the first layer
 INFINITY = tl.constexpr(float("inf"))
@@ -38,8 +38,15 @@ def _integer(gene: tl.tensor, least: tl.constexpr, most: tl.constexpr) -> tl.ten
 
 
 @triton.jit
-def _activate(x: tl.tensor, activation: tl.tensor, parameter: tl.tensor) -> tl.tensor:
+def _activate(
+    x: tl.tensor,
+    activation: tl.tensor,
+    parameter: tl.tensor,
+    PALETTE: tl.constexpr,
+    CHOICES: tl.constexpr,
+) -> tl.tensor:
     choice, alpha = _integer(activation, 0, CHOICES - 1), tl.load(parameter)
+    choice = ((tl.full([], PALETTE, tl.int64) >> (4 * choice)) & 15).to(tl.int32)
     if (choice == SIGMOID) | (choice == LOGSIG) | (choice == LOGISTIC):
         x = 1 / (1 + tl.exp(-tl.where(choice == SIGMOID, alpha, 1.0) * x))
     elif (choice == BIPOLAR) | (choice == TANSIG) | (choice == TANH):
@@ -53,9 +60,10 @@ def _activate(x: tl.tensor, activation: tl.tensor, parameter: tl.tensor) -> tl.t
     elif choice == BENT:
         x += (tl.where(tl.abs(x) > 1e18, tl.abs(x), tl.sqrt(x * x + 1)) - 1) / 2
     elif (choice == SOFT) & (alpha > 0):
-        x = _expm1(alpha * x) / alpha + alpha
+        x = _expm1(tl.where(alpha * x > MOST, MOST, alpha * x)) / alpha + alpha
     elif (choice == SOFT) & (alpha < 0):
-        x = -_log1p(-alpha * (x + alpha)) / alpha
+        x = -alpha * (x + alpha)
+        x = -_log1p(tl.where(x < LEAST, LEAST, x)) / alpha
     elif choice == LEAKY:
         x = tl.where(x < 0, 0.01 * x, x)
     elif choice == RELU:
@@ -74,6 +82,9 @@ def mean_squared_errors(
     INPUTS: tl.constexpr,
     CAP1: tl.constexpr,
     CAP2: tl.constexpr,
+    PALETTE: tl.constexpr,
+    CHOICES: tl.constexpr,
+    LINEAR_OUTPUT: tl.constexpr,
     BLOCK: tl.constexpr,  # rows at a time
 ) -> None:
     neurons: tl.constexpr = CAP1 + CAP2 + 1
@@ -100,7 +111,7 @@ def mean_squared_errors(
                     for i in range(INPUTS):
                         column = tl.load(x + i * rows + row, present, 0.0)
                         value += tl.load(first + j * INPUTS + i) * column
-                    value = _activate(value, activation + j, alpha + j)
+                    value = _activate(value, activation + j, alpha + j, PALETTE, CHOICES)
                     if size2 > 0:
                         onward = tl.load(second + members * CAP1 + j, members < size2, 0.0)
                         sums += onward[:, None] * value[None, :]
@@ -109,9 +120,14 @@ def mean_squared_errors(
                 for k in range(group, tl.minimum(group + GROUP, size2)):
                     total = tl.sum(tl.where(members[:, None] == k, sums, 0.0), axis=0)
                     total += tl.load(bias + CAP1 + k)
-                    total = _activate(total, activation + CAP1 + k, alpha + CAP1 + k)
+                    total = _activate(
+                        total, activation + CAP1 + k, alpha + CAP1 + k, PALETTE, CHOICES
+                    )
                     output += tl.load(head + CAP1 + k) * total
-            output = _activate(output, activation + neurons - 1, alpha + neurons - 1)
+            if not LINEAR_OUTPUT:
+                output = _activate(
+                    output, activation + neurons - 1, alpha + neurons - 1, PALETTE, CHOICES
+                )
             error = output - tl.load(y + row, present, 0.0)
             squares += tl.where(present, error * error, 0.0)
         cost = tl.sum(squares, axis=0) / rows
