@@ -115,8 +115,8 @@ def activate_by_neuron(x: Tensor, choice: Tensor, alpha: Tensor) -> Tensor:
     totals = x.mT.flatten(end_dim=-2).index_select(0, order).split(counts)
     alphas = alpha.flatten()[order, None].split(counts)
     groups = zip(ACTIVATIONS.values(), totals[1:], alphas[1:], strict=True)
-    # The empty sum gives α a gradient even if no neuron uses it, which DDP insists on.
-    masked = torch.zeros_like(totals[0]) + alpha[..., :0].sum()
+    # The empty sum gives a gradient to parameters that no neuron uses, which DDP insists on.
+    masked = torch.zeros_like(totals[0]) + (x[..., :0] + alpha[..., :0]).sum()
     values = [masked, *(f(total, a) for f, total, a in groups if len(total))]
     return torch.cat(values).index_select(0, order.argsort()).view(x.mT.shape).mT
 
