@@ -1,7 +1,7 @@
 """The frame of report.html: one self-contained page, in which all text is escaped."""
 
 import base64
-import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,11 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from polytorch import __version__
+from polytorch.io.csv_output import to_csv
+from polytorch.report.figures import panels, to_png, to_svg
+from polytorch.report.plotted import plotted_numbers
+
+__all__ = ["SET_COLOURS", "Report", "Section", "panels", "render", "report_files", "score_rows"]
 
 SET_COLOURS = {"training": "#8a97a6", "validation": "#1f77b4", "test": "#d9541e"}
 
@@ -25,19 +30,22 @@ class Section:
     caption: str = ""
 
     @cached_property
+    def svg(self) -> str:
+        """The figure for the page and for a paper, drawn once. Empty if there is none."""
+        return to_svg(self.figure) if self.figure else ""
+
+    @cached_property
     def png(self) -> bytes:
-        """The figure, drawn once."""
-        buffer = io.BytesIO()
-        if self.figure:
-            self.figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
-        return buffer.getvalue()
+        """The figure for TensorBoard, drawn once. Empty if there is none."""
+        return to_png(self.figure) if self.figure else b""
 
 
 @dataclass(frozen=True)
 class Report:
     """The summary and the notices also go to the terminal.
 
-    A page may open with an `answer`, which the terminal gives in words, as `findings`.
+    A page may open with an `answer`, which the terminal gives in words, as `findings`. The summary
+    then follows it under the heading "Accuracy", unless it is empty.
     """
 
     title: str
@@ -48,15 +56,31 @@ class Report:
     findings: Sequence[str] = ()
 
 
-def panels(columns: int = 1, height: float = 3.4) -> tuple[Figure, list[Any]]:
-    """A row of axes in the report's style, made without pyplot and its global state."""
-    figure = Figure(figsize=(3.6 * columns if columns > 1 else 6.4, height), layout="constrained")
-    axes = list(figure.subplots(1, columns, squeeze=False)[0])
-    for panel in axes:
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.grid(alpha=0.25)
-        panel.set_axisbelow(True)
-    return figure, axes
+def report_files(report: Report, table: pd.DataFrame, config: str) -> dict[str, str]:
+    """Everything that a report leaves in a folder.
+
+    Args:
+        report: What to say and show.
+        table: The rows that were read, whose `attrs` tell how.
+        config: The settings, as text.
+
+    Returns:
+        The text of each file, by its path within the folder: report.html, and under figures/ an
+        SVG of each figure and a CSV of its plotted numbers, named after the section's title.
+    """
+    files = {"report.html": render(report, table, config)}
+    for section in filter(None, (report.answer, *report.sections)):
+        if section.figure is None:
+            continue
+        words = re.findall(r"[a-z0-9]+", section.title.lower().replace("δ", "delta"))
+        stem = name = "figures/" + ("-".join(words)[:60] or "figure")
+        copy = 1
+        while f"{name}.svg" in files:
+            name = f"{stem}-{(copy := copy + 1)}"
+        files[f"{name}.svg"] = section.svg
+        if len(numbers := plotted_numbers(section.figure)):
+            files[f"{name}.csv"] = to_csv(numbers)
+    return files
 
 
 def score_rows(
@@ -75,10 +99,14 @@ def score_rows(
 def render(report: Report, table: pd.DataFrame, config: str) -> str:
     """The page, ending with how `table` was read and with the run's settings."""
     environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
-    environment.filters.update(base64=lambda data: base64.b64encode(data).decode(), cell=_cell)
+    environment.filters.update(base64=_base64, cell=_cell)
     return environment.get_template("page.html").render(
         report=report, data=table.attrs, rows=len(table), config=config, version=__version__
     )
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode(errors="replace")).decode()
 
 
 def _cell(value: Any) -> str:

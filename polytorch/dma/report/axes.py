@@ -1,43 +1,22 @@
 """DMA quantities in the units of the user's file."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from polytorch.errors import InputError
-from polytorch.io.tables.units import find_unit
-
-
-class Axis(NamedTuple):
-    """How a tidy column is shown."""
-
-    name: str
-    unit: str = ""
-    scale: float = 1.0
-    offset: float = 0.0
-
-    @property
-    def label(self) -> str:
-        return f"{self.name}, {self.unit}" if self.unit else self.name
-
-    def __call__(self, values: Any) -> Any:
-        return values / self.scale - self.offset
+from polytorch.report.units import Axis
 
 
 def axes_of(info: Mapping[str, Any]) -> dict[str, Axis]:
     """By tidy column, from the `units` and `mode` of a table or a model."""
-
-    def axis(name: str, kind: str, si: str) -> Axis:
-        unit = find_unit(info["units"].get(kind, si), kind)
-        return Axis(name, unit.symbol, unit.scale, unit.offset) if unit else Axis(name, si)
-
-    mode = info["mode"]
+    mode, units = info["mode"], info["units"]
     return {
-        "temperature_K": axis("Temperature", "temperature", "K"),
-        "frequency_Hz": axis("Frequency", "frequency", "Hz"),
-        "storage_Pa": axis(f"{mode}′" if mode else "Storage modulus", "modulus", "Pa"),
-        "loss_Pa": axis(f"{mode}″" if mode else "Loss modulus", "modulus", "Pa"),
+        "temperature_K": Axis.of("Temperature", "temperature", units),
+        "frequency_Hz": Axis.of("Frequency", "frequency", units),
+        "storage_Pa": Axis.of(f"{mode}′" if mode else "Storage modulus", "modulus", units),
+        "loss_Pa": Axis.of(f"{mode}″" if mode else "Loss modulus", "modulus", units),
         "tan_delta": Axis("tan δ"),
     }
 
