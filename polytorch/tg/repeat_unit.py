@@ -1,7 +1,7 @@
 """From any SMILES of a polymer to its one repeat unit, or to the reason why there is none."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from rdkit import Chem, rdBase
@@ -16,6 +16,7 @@ from polytorch.tg.chemistry.chain import (
     end_atom,
     endless,
     has_stereo,
+    molar_mass,
     smallest_repeat,
     spell,
     split,
@@ -40,6 +41,8 @@ class RepeatUnit:
     """With the input's stereochemistry."""
     links: Links
     """The smallest repeat once stereochemistry is set aside."""
+    written_mass: float = field(compare=False)
+    """In g/mol, of the unit as it was written. A copolymer's mole fractions count such units."""
 
     def __repr__(self) -> str:
         return f"<RepeatUnit {self.smiles}>"
@@ -71,11 +74,12 @@ def parse(smiles: str) -> RepeatUnit:
         mol = _read(text)
         _check_ends(mol, text)
         Chem.AssignStereochemistry(mol, cleanIt=True, force=True)
-        stated = plain = smallest_repeat(split(mol))
+        written = split(mol)
+        stated = plain = smallest_repeat(written)
         if has_stereo(stated):
             Chem.RemoveStereochemistry(mol)
             plain = smallest_repeat(split(mol))
-        return RepeatUnit(stated, plain)
+        return RepeatUnit(stated, plain, sum(map(molar_mass, written)))
 
 
 def _checked_text(smiles: object) -> str:

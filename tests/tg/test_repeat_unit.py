@@ -169,3 +169,10 @@ def test_a_mistake_with_a_plain_meaning_is_told_its_repeat_unit(mistake, repeat)
     with pytest.raises(InputError) as error:
         parse(mistake)
     assert parse(str(error.value).split()[-1]) == parse(repeat)
+
+
+def test_the_written_mass_counts_every_repeat_that_was_written():
+    styrene, lactide = parse("*CC(*)c1ccccc1"), parse("*OC(C)C(=O)OC(C)C(*)=O")
+    assert styrene.written_mass == pytest.approx(104.15, abs=0.01)
+    assert lactide.written_mass == pytest.approx(144.13, abs=0.01)
+    assert lactide == parse("*OC(C)C(*)=O")

@@ -106,6 +106,14 @@ def elements(link: str) -> frozenset[str]:
     return frozenset(atom.GetSymbol() for atom in _molecule(link).GetAtoms()) - {"*", "H"}
 
 
+@lru_cache(maxsize=2**14)
+def molar_mass(link: str) -> float:
+    """A link's mass in g/mol. Its ends weigh nothing."""
+    hydrogen = Chem.GetPeriodicTable().GetAtomicWeight(1)
+    atoms = [atom for atom in _molecule(link).GetAtoms() if atom.GetAtomicNum()]
+    return sum(atom.GetMass() + hydrogen * atom.GetTotalNumHs() for atom in atoms)
+
+
 def endless(links: Links, margin: int) -> Chain:
     """The repeat with `margin` more links, so at least as many bonds, of chain on either side."""
     stretch = [links[n % len(links)] for n in range(-margin, len(links) + margin)]
