@@ -19,5 +19,5 @@ def run(args: argparse.Namespace) -> None:
     if not isinstance(model, TgModel):
         raise InputError(f"{args.model} is a DMA model. Only a Tg model has networks to export.")
     print(model.to_python(args.network), end="")
-    if len(model.member_shares) > 1 or model.radial:
+    if len(model.regressor.member_shares) > 1 or model.regressor.radial:
         notice("This is one network of several that the model averages, and is less accurate.")

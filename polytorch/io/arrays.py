@@ -39,3 +39,20 @@ def numbers(
                 f"{'positive ' * positive}number. Correct or remove the row."
             )
     return values
+
+
+def numbers_or_faults(
+    table: pd.DataFrame, names: Sequence[str]
+) -> tuple[NDArray[np.float64], list[str]]:
+    """The named columns, [rows, names], and what is wrong with each row. A faulty row is NaN."""
+    require_columns(table, names)
+    values, faults = np.empty((len(table), len(names))), [""] * len(table)
+    for name, column in zip(names, values.T, strict=True):
+        column[:] = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+        for row in np.flatnonzero(~np.isfinite(column)).tolist():
+            cell = table[name].iloc[row]
+            blank = pd.isna(cell) or cell == ""
+            fault = f"No value for {name}." if blank else f"{name} is '{cell!s:.40}', not a number."
+            faults[row] = f"{faults[row]} {fault}".lstrip()
+    values[~np.isfinite(values).all(axis=1)] = np.nan
+    return values, faults

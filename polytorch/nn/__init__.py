@@ -1,6 +1,6 @@
 """Layers and networks, in plain PyTorch."""
 
-from polytorch.nn.activations import ACTIVATIONS, activate
+from polytorch.nn.activations import ACTIVATIONS, activate, register_activation
 from polytorch.nn.genome import GenomeLayout
 from polytorch.nn.mlp import MaskedMLP, MLPTensors, masked_mlp
 from polytorch.nn.rbf import RBFLayer, RBFNetwork, gaussian_rbf
@@ -19,4 +19,5 @@ __all__ = [
     "gaussian_rbf",
     "masked_mlp",
     "pad_shares",
+    "register_activation",
 ]

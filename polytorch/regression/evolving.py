@@ -1,16 +1,17 @@
-"""Evolve the networks of one `TgModel` on given rows."""
+"""Evolve the networks of one regressor."""
 
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from polytorch.kernels import population_cost
-from polytorch.nn import ACTIVATIONS, GenomeLayout
+from polytorch.nn import ACTIVATIONS, GenomeLayout, MLPTensors
 from polytorch.optim import Colony
 from polytorch.optim.foraging import STRETCH
-from polytorch.tg.settings import TgSettings
+from polytorch.regression.settings import RegressionSettings
 from polytorch.training.evolution import Evolution
 from polytorch.training.session import Session
 
@@ -20,25 +21,27 @@ WORK_A_STEP = 2**35
 
 
 class Evolved(NamedTuple):
-    layout: GenomeLayout
-    genomes: Tensor  # the best of every run, [runs, genes]
+    networks: MLPTensors  # the best of every run
     evaluations: int
     history: list[list[float]]  # as in `Evolution`
 
 
-def evolve(x: Tensor, y: Tensor, settings: TgSettings, session: Session, stage: str) -> Evolved:
-    """Search for networks from scaled inputs, [rows, inputs], to scaled Tg, [rows]."""
+def evolve(
+    x: Tensor, y: Tensor, settings: RegressionSettings, session: Session, stage: str
+) -> Evolved:
+    """Search for networks from scaled inputs, [rows, inputs], to a scaled target, [rows]."""
     mlp, device = settings.mlp, session.device
-    layout = GenomeLayout(
-        x.shape[1], mlp.first_cap, mlp.second_cap, mlp.linear_output, mlp.weight_bound
-    )
+    rows = np.sort(np.random.default_rng(settings.seed).permutation(len(x))[: mlp.rows])
+    x, y = x[rows], y[rows]
+    shape = x.shape[1], mlp.first_cap, mlp.second_cap, mlp.linear_output
+    layout = GenomeLayout(*shape, mlp.weight_bound, tuple(mlp.activations))
     cost = population_cost(layout, x.float().to(device), y.float().to(device))
     lower, upper = (bound.to(device) for bound in layout.bounds())
     colony = Colony(cost, lower, upper, settings.mbfo, settings.seed)
     steps = min(max(WORK_A_STEP // (len(x) * colony.x.numel()), 1), STRETCH)
     evolution = Evolution(stage, colony, partial(census, layout), steps)
     session.run(evolution)
-    return Evolved(layout, colony.best_x, int(colony.used.sum()), evolution.history)
+    return Evolved(layout.decode(colony.best_x), int(colony.used.sum()), evolution.history)
 
 
 def census(layout: GenomeLayout, genomes: Tensor) -> dict[str, float]:

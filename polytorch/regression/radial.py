@@ -1,48 +1,71 @@
-"""The RBF network of a Tg model: radial neurons on descriptors, over an additive trend."""
+"""A regressor's RBF network: radial neurons on the inputs, over a linear trend."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from polytorch.tg.descriptors.environments import Fingerprint
+from polytorch.regression.features import Fingerprint, flattened
 
 
 def squared_distances(a: Tensor, b: Tensor) -> Tensor:
-    """[rows, inputs], [others, inputs] -> [rows, others]. Use float64."""
+    """[rows, inputs], [others, inputs] -> [rows, others], by one matrix product. Use float64."""
     return (a.square().sum(dim=1)[:, None] + b.square().sum(dim=1) - 2 * a @ b.T).clamp(min=0)
 
 
-def matern(a: Tensor, b: Tensor) -> Tensor:
-    """Matérn 3/2 neurons. Tg is a rough function of structure, and Gaussians are too smooth."""
-    r = math.sqrt(3) * (squared_distances(a, b) + 1e-12).sqrt()  # the root has no slope at 0
-    return (1 + r) * torch.exp(-r)
+def neurons(a: Tensor, centres: Tensor, smoothness: Tensor) -> Tensor:
+    """Matérn 3/2 neurons at a smoothness of 0, Gaussians at 1, and a blend of the two between.
+
+    Matérn neurons suit rough functions, such as a property of chemical structure.
+    """
+    squared = squared_distances(a, centres)
+    r = math.sqrt(3) * (squared + 1e-12).sqrt()  # the root has no slope at 0
+    matern = (1 + r) * torch.exp(-r)
+    # Products with subnormal numbers are many times slower, so the far tail is cut short.
+    return matern + smoothness * (torch.exp(squared.clamp(max=400) / -2) - matern)
 
 
 class RadialTensors(NamedTuple):
     widths: Tensor  # [inputs]
+    smoothness: Tensor  # []
     centres: Tensor  # [neurons, inputs], in units of the widths
     weight: Tensor  # [neurons]
     slope: Tensor  # [inputs]
     bias: Tensor  # []
-    environments: Tensor  # [known], the hashes that training polymers had
+    environments: Tensor  # [known], in order: the keys that the training fingerprints had
     contributions: Tensor  # [known]
 
 
 class RadialNetwork(nn.Module):
-    """The trend is linear in the descriptors and the fingerprint, like a group contribution."""
+    """The trend is linear in the inputs and the fingerprint, like a group contribution."""
 
     def __init__(self, network: RadialTensors) -> None:
         super().__init__()
         for name, tensor in network._asdict().items():
             self.register_buffer(name, tensor)
 
-    def forward(self, x: Tensor, fingerprints: Sequence[Fingerprint]) -> Tensor:
-        """[rows, inputs] and a fingerprint a row -> [rows]"""
-        net = RadialTensors(*self.buffers())
-        known = dict(zip(net.environments.tolist(), net.contributions.tolist(), strict=True))
-        groups = [sum(known.get(key, 0) * root for key, root in f.items()) for f in fingerprints]
-        trend = net.bias + x @ net.slope + x.new_tensor(groups)
-        return trend + matern(x / net.widths, net.centres) @ net.weight
+    @property
+    def tensors(self) -> RadialTensors:
+        return RadialTensors(*(getattr(self, name) for name in RadialTensors._fields))
+
+    def forward(self, x: Tensor, fingerprints: Tensor) -> Tensor:
+        """[rows, inputs] and fingerprints, [rows, known], dense or sparse -> [rows]"""
+        net = self.tensors
+        y = neurons(x / net.widths, net.centres, net.smoothness) @ net.weight
+        y = y + net.bias + x @ net.slope
+        return y + fingerprints @ net.contributions if len(net.contributions) else y
+
+    def align(self, fingerprints: Sequence[Fingerprint]) -> Tensor:
+        """Fingerprints as a sparse matrix, [rows, known], without the keys that training lacked."""
+        net, (rows, keys, values) = self.tensors, flattened(fingerprints)
+        known = net.environments.numpy(force=True)
+        seen = np.isin(keys, known)
+        places = torch.from_numpy(np.stack([rows[seen], known.searchsorted(keys[seen])]))
+        shape = len(fingerprints), len(known)
+        matrix = torch.sparse_coo_tensor(
+            places, torch.tensor(values[seen]), shape, check_invariants=False
+        )
+        return matrix.to(net.contributions)

@@ -12,130 +12,144 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from polytorch.regression.radial import RadialTensors, matern
-from polytorch.tg.descriptors.environments import Fingerprint
-from polytorch.tg.settings import RbfSettings
+from polytorch.nn import gaussian_process as gp
+from polytorch.regression.features import Fingerprint, flattened
+from polytorch.regression.radial import RadialTensors, neurons
+from polytorch.regression.settings import RbfSettings
 
-EVIDENCE_ROWS = 1000  # enough to settle the widths and amplitudes
-LEAST_NOISE = 4e-3  # a variance, where that of all Tg is 1
+LIKELIHOOD_ROWS = 1000  # enough to settle the widths and amplitudes
+MAX_ACTIVATIONS = 10**8  # rows × centres, which take 800 MB
 OUTLIER = 4.0  # standard deviations
 REWEIGHTINGS = 2
 BLOCK_ROWS = 512
 
 
-class Kernel(NamedTuple):
-    """The prior covariance of scaled Tg: a constant, a trend and the neurons."""
+class Covariance(NamedTuple):
+    """The prior covariance of the scaled target: a constant, a trend and the neurons."""
 
     widths: Tensor  # [inputs]
+    smoothness: Tensor
     radial: Tensor
     linear: Tensor
     additive: Tensor  # of the fingerprints' part
-    noise: Tensor
+    noise: Tensor  # of a row of weight 1
 
     def __call__(self, a: Tensor, b: Tensor, overlap: Tensor) -> Tensor:
         """`overlap`, [a, b], holds the products of the fingerprints."""
         a, b = a / self.widths, b / self.widths
-        return 1 + self.radial * matern(a, b) + self.linear * a @ b.T + self.additive * overlap
+        trend = 1 + self.linear * a @ b.T + self.additive * overlap
+        return trend + self.radial * neurons(a, b, self.smoothness)
 
 
 def fit_radial(
-    x: Tensor, fingerprints: Sequence[Fingerprint], y: Tensor, settings: RbfSettings, seed: int
+    x: Tensor,
+    fingerprints: Sequence[Fingerprint],
+    y: Tensor,
+    weights: Tensor,
+    settings: RbfSettings,
+    seed: int,
+    folds: Sequence[Tensor] = (),
 ) -> tuple[RadialTensors, Tensor]:
     """The network, and for each row what the network fitted without it predicts.
 
-    Each row must be a different polymer. Memory grows as rows × `settings.centres`.
+    No two rows may be the same. A row's noise variance is inversely proportional to its weight.
+    Given `folds`, as row numbers, each row is predicted without its whole fold.
     """
-    environments, shares = _sparse(fingerprints)
-    order = np.random.default_rng(seed).permutation(len(x))
+    entries, keys, values = flattened(fingerprints)
+    environments, columns = np.unique(keys, return_inverse=True)
+    shares = sparse.csr_array((values, (entries, columns)), (len(x), len(environments)))
 
     def overlap(rows: np.ndarray, others: np.ndarray) -> Tensor:
-        return torch.from_numpy((shares[rows] @ shares[others].T).toarray())
+        return torch.from_numpy((shares[rows] @ shares[others].T).toarray()).to(x)
 
-    some, chosen = order[:EVIDENCE_ROWS], np.sort(order[: settings.centres])
-    kernel = _likeliest(x[some], overlap(some, some), y[some], settings.steps)
+    order = np.random.default_rng(seed).permutation(len(x))
+    some = order[:LIKELIHOOD_ROWS]
+    chosen = np.sort(order[: min(settings.centres, MAX_ACTIVATIONS // len(x))])
+    prior = _likeliest(x[some], overlap(some, some), y[some], weights[some], settings)
 
     # With K = LLᵀ on the centres, the columns of K(rows, centres) L⁻ᵀ have standard normal weights.
-    gram = kernel(x[chosen], x[chosen], overlap(chosen, chosen))
-    gram.diagonal().add_(1e-8)
-    upper = torch.linalg.cholesky(gram, upper=True)
+    gram = prior(x[chosen], x[chosen], overlap(chosen, chosen))
+    gram.diagonal().mul_(1 + 1e-10).add_(1e-8)
+    factor = gp.cholesky(gram)
     del gram
     basis, unexplained = x.new_empty(len(x), len(chosen)), torch.empty_like(y)
     for rows in np.array_split(np.arange(len(x)), math.ceil(len(x) / BLOCK_ROWS)):
-        covariance = kernel(x[rows], x[chosen], overlap(rows, chosen))
-        basis[rows] = torch.linalg.solve_triangular(upper, covariance, upper=True, left=False)
-        prior = kernel(x[rows], x[rows], overlap(rows, rows)).diagonal()
-        unexplained[rows] = (prior - basis[rows].square().sum(dim=1)).clamp(min=0)
+        basis[rows] = gp.whiten(factor, prior(x[rows], x[chosen], overlap(rows, chosen)))
+        variance = prior(x[rows], x[rows], overlap(rows, rows)).diagonal()
+        unexplained[rows] = (variance - basis[rows].square().sum(dim=1)).clamp(min=0)
 
     # Tables have wrong rows. One that the others contradict gets the noise that makes it plausible.
-    noise = usual = kernel.noise + unexplained
-    for _ in range(1 + REWEIGHTINGS):
-        weight, held_out, variance = _ridge(basis, y, noise)
+    noise = usual = prior.noise / weights + unexplained
+    weight, held_out, variance = _ridge(basis, y, noise)
+    for _ in range(REWEIGHTINGS):
         noise = usual.maximum(((y - held_out) / OUTLIER).square() - variance)
+        weight, held_out, variance = _ridge(basis, y, noise)
+    for fold in folds:
+        others = _posterior(basis, y, noise.index_fill(0, fold, math.inf))[0]
+        held_out[fold] = (basis @ others)[fold]
 
-    dual = torch.linalg.solve_triangular(upper, weight[:, None], upper=True)[:, 0]
-    centres = x[chosen] / kernel.widths
+    dual = torch.linalg.solve_triangular(factor.T, weight[:, None], upper=True)[:, 0]
+    centres, used = x[chosen] / prior.widths, np.unique(shares[chosen].indices)
+    contributions = (shares[chosen].T @ dual.numpy(force=True))[used]
     network = RadialTensors(
-        kernel.widths,
+        prior.widths,
+        prior.smoothness,
         centres,
-        weight=kernel.radial * dual,
-        slope=kernel.linear * dual @ centres / kernel.widths,
+        weight=prior.radial * dual,
+        slope=prior.linear * dual @ centres / prior.widths,
         bias=dual.sum(),
-        environments=torch.from_numpy(environments),
-        contributions=kernel.additive * torch.from_numpy(shares[chosen].T @ dual.numpy()),
+        environments=torch.from_numpy(environments[used]).to(x.device),
+        contributions=prior.additive * torch.from_numpy(contributions).to(x),
     )
     return network, held_out
 
 
-def _sparse(fingerprints: Sequence[Fingerprint]) -> tuple[np.ndarray, sparse.csr_array]:
-    """The environments that occur, and the fingerprints as [rows, environments]."""
-    keys = np.array([key for row in fingerprints for key in row], dtype=np.int64)
-    roots = np.array([root for row in fingerprints for root in row.values()], dtype=float)
-    known, columns = np.unique(keys, return_inverse=True)
-    starts = np.cumsum([0, *map(len, fingerprints)])
-    return known, sparse.csr_array((roots, columns, starts), (len(fingerprints), len(known)))
-
-
-def _likeliest(x: Tensor, overlap: Tensor, y: Tensor, steps: int) -> Kernel:
+def _likeliest(
+    x: Tensor, overlap: Tensor, y: Tensor, weights: Tensor, settings: RbfSettings
+) -> Covariance:
     """Climb the marginal likelihood, from values that suit most tables."""
-    inputs = x.shape[1]
-    start = x.new_tensor([2 * math.sqrt(inputs), 0.7, 1.0, 0.08, 0.01]).log()
+    inputs, steps = x.shape[1], settings.steps
+    start = x.new_tensor([2 * math.sqrt(inputs), 0.7, 1.0, 0.08, 0.01, 1.0]).log()
     logs = x.new_zeros(len(start) + inputs, requires_grad=True)  # of the factors on `start`
     # Many inputs are allowed to differ little in width, or the widths would learn the noise.
-    prior = torch.cat([torch.full_like(start, 2.0), x.new_full([inputs], 3.5 / math.sqrt(inputs))])
+    leeway = torch.cat([torch.full_like(start, 2.0), x.new_full([inputs], 3.5 / math.sqrt(inputs))])
 
-    def kernel() -> Kernel:
-        width, radial, linear, additive, noise = (start + logs[: len(start)]).exp()
+    def covariance() -> Covariance:
+        width, radial, linear, additive, noise, odds = (start + logs[: len(start)]).exp()
         widths = width * logs[len(start) :].exp()
-        return Kernel(widths, radial, linear, additive, noise + LEAST_NOISE)
+        if settings.profile == "mixed":
+            smoothness = odds**3 / (1 + odds**3)  # cubed, so that it can come very close to an end
+        else:
+            smoothness = torch.full_like(odds, settings.profile == "gaussian")
+        return Covariance(
+            widths, smoothness, radial, linear, additive, noise + settings.least_noise
+        )
 
     optimizer = torch.optim.Adam([logs], lr=0.2, betas=(0.8, 0.95))
     for step in range(steps):
         optimizer.param_groups[0]["lr"] = 0.2 * min(1, 2 * (1 - step / steps))
         optimizer.zero_grad()
-        now = kernel()
-        covariance = now(x, x, overlap) + now.noise * torch.eye(len(x))
-        # The likelihood's slope in K is (ααᵀ - K⁻¹)/2, so autograd need not enter the Cholesky.
-        inverse = torch.cholesky_inverse(torch.linalg.cholesky(covariance.detach()))
-        alpha = inverse @ y
-        fit = ((inverse - alpha[:, None] * alpha) * covariance).sum()
-        (fit + (logs / prior).square().sum()).backward()
+        now = covariance()
+        misfit = gp.negative_log_likelihood(now(x, x, overlap) + (now.noise / weights).diag(), y)
+        (misfit + (logs / leeway).square().sum() / 2).backward()
         optimizer.step()
     with torch.no_grad():
-        return kernel()
+        return covariance()
+
+
+def _posterior(basis: Tensor, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """The posterior mean of the basis's weights, and the Cholesky factor of their precision."""
+    precision = basis.new_ones(basis.shape[1]).diag()
+    for block, variances in zip(basis.split(BLOCK_ROWS), noise.split(BLOCK_ROWS), strict=True):
+        precision.addmm_(block.T / variances, block)
+    factor = gp.cholesky(precision)
+    return gp.weights(factor, y / noise @ basis), factor
 
 
 def _ridge(basis: Tensor, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The weights' posterior mean, and the mean and variance at each row without that row."""
-    precision = torch.eye(basis.shape[1], dtype=basis.dtype)
-    for block, variances in zip(basis.split(BLOCK_ROWS), noise.split(BLOCK_ROWS), strict=True):
-        precision.addmm_(block.T / variances, block)
-    lower = torch.linalg.cholesky(precision)
-    weight = torch.cholesky_solve((y / noise @ basis)[:, None], lower)[:, 0]
-    variance = torch.cat(
-        [
-            torch.linalg.solve_triangular(lower, block.T, upper=False).square().sum(dim=0)
-            for block in basis.split(BLOCK_ROWS)
-        ]
-    )
+    weight, factor = _posterior(basis, y, noise)
+    blocks = basis.split(BLOCK_ROWS)
+    variance = torch.cat([gp.whiten(factor, block).square().sum(dim=1) for block in blocks])
     kept = 1 - variance / noise  # one minus the row's leverage
     return weight, y - (y - basis @ weight) / kept, variance / kept

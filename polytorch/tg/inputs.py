@@ -1,17 +1,17 @@
 """A table's rows as a model's inputs: descriptors of its SMILES, or its own columns."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+import torch
 
-from polytorch.io.arrays import require_columns
+from polytorch.io.arrays import numbers_or_faults, require_columns
+from polytorch.regression.features import Features
 from polytorch.tg.descriptors import sets
 from polytorch.tg.descriptors.batches import Described, Row, described
-from polytorch.tg.descriptors.environments import Fingerprint
 
 QUICK_ROWS = 300  # about a second's work, which needs no progress bar
 
@@ -45,27 +45,15 @@ class Inputs:
 
     @classmethod
     def from_columns(cls, table: pd.DataFrame, names: Sequence[str]) -> Self:
-        require_columns(table, names)
-        values, faults = np.empty((len(table), len(names))), defaultdict(list)
-        for name, column in zip(names, values.T, strict=True):
-            cells = table[name]
-            column[:] = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
-            for row in np.flatnonzero(~np.isfinite(column)).tolist():
-                faults[row].append(_unusable(name, cells.iloc[row]))
-        values[list(faults)] = np.nan
-        rows = [Row(None, {}, " ".join(faults.get(row, ()))) for row in range(len(table))]
-        return cls(pd.DataFrame(values, columns=list(names)), rows)
+        values, faults = numbers_or_faults(table, names)
+        return cls(pd.DataFrame(values, columns=list(names)), [Row(None, {}, f) for f in faults])
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Inputs":
         kept = np.arange(len(self.rows))[rows]
         return Inputs(self.values.iloc[kept], [self.rows[i] for i in kept])
 
-    @property
-    def fingerprints(self) -> list[Fingerprint]:
-        return [row.fingerprint for row in self.rows]
-
-
-def _unusable(name: str, cell: Any) -> str:
-    if pd.isna(cell) or cell == "":
-        return f"No value for {name}."
-    return f"{name} is '{cell!s:.40}', not a number."
+    def features(self, redundant: bool = False) -> Features:
+        values, fingerprints = self.values, [row.fingerprint for row in self.rows]
+        return Features(
+            torch.tensor(values.to_numpy()), list(values.columns), fingerprints, redundant
+        )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from polytorch.errors import InputError
 from polytorch.io.arrays import numbers, require_columns
+from polytorch.regression.features import Features
 from polytorch.tg.descriptors.sets import NAMES
 from polytorch.tg.families import family
 from polytorch.tg.inputs import Inputs
@@ -38,6 +39,10 @@ class TrainingRows:
     def __getitem__(self, rows: np.ndarray) -> "TrainingRows":
         by_row = ("table", "inputs", "tg_K", "units", "polymers")
         return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
+
+    @property
+    def features(self) -> Features:
+        return self.inputs.features(redundant=self.descriptors == "default")
 
     def families(self) -> np.ndarray:
         require_columns(self.table, ["smiles"])

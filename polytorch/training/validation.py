@@ -19,7 +19,7 @@ COVERAGE = 0.9
 
 def hold_out(groups: NDArray, fraction: float, seed: int) -> Mask:
     """Mark the rows of a random `fraction` of the groups: at least one, but never all."""
-    ranks = _shuffled_ranks(groups, seed)
+    ranks = shuffled_ranks(groups, seed)
     count = max(1, round(fraction * (ranks.max() + 1))) if fraction else 0
     return ranks < min(count, ranks.max())
 
@@ -32,13 +32,14 @@ def folds(table: pd.DataFrame, groups: NDArray, cv: CrossValidation, seed: int) 
         if len(names) < 2 or (fold < 0).any():
             raise InputError(f"The column {cv.column} must give every row one of 2 or more folds.")
         return [fold == i for i in range(len(names))]
-    ranks = _shuffled_ranks(groups, seed)
+    ranks = shuffled_ranks(groups, seed)
     if cv.folds > ranks.max() + 1:
         raise InputError(f"cv.folds is {cv.folds}, but the data allow {ranks.max() + 1} at most.")
     return [ranks % cv.folds == i for i in range(cv.folds)]
 
 
-def _shuffled_ranks(groups: NDArray, seed: int) -> NDArray[np.int64]:
+def shuffled_ranks(groups: NDArray, seed: int) -> NDArray[np.int64]:
+    """Number the groups from 0 in a random order, and give each row its group's number."""
     distinct, group = np.unique(groups, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(distinct))[group]
 

@@ -65,7 +65,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 def test_tensors_that_do_not_fit_together_are_refused(runs, tmp_path):
     model = polytorch.load(runs / "tg")
-    model.networks.sizes = model.networks.sizes[:2]
+    model.regressor.networks.sizes = model.regressor.networks.sizes[:2]
     model.save(tmp_path / "model")
     with pytest.raises(polytorch.InputError, match="damaged"):
         polytorch.load(tmp_path / "model")

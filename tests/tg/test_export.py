@@ -4,8 +4,8 @@ import torch
 
 import polytorch
 from polytorch.nn import ACTIVATIONS
+from polytorch.regression.python_source import FORMULAS
 from polytorch.tg.example import example_table
-from polytorch.tg.export import FORMULAS
 
 
 def function(source):
@@ -31,8 +31,9 @@ def test_the_papers_network_as_a_function_is_the_model(small_budget):
 def test_every_member_of_a_committee_can_be_written_out():
     model = polytorch.pretrained_tg()
     row = polytorch.describe("*CC(*)c1ccccc1", "default").iloc[0]
-    x = model.inputs(torch.tensor(row[model.info["inputs"]].to_numpy())[None])
-    expected = model.output.inverse(model.networks(x))[:, 0].tolist()
+    regressor = model.regressor
+    x = regressor.inputs(torch.tensor(row[model.info["inputs"]].to_numpy())[None])
+    expected = regressor.output.inverse(regressor.networks(x))[:, 0].tolist()
     values = [function(model.to_python(i))(row) for i in range(len(expected))]
     assert values == pytest.approx(expected, rel=1e-10)
     with pytest.raises(polytorch.InputError, match="numbered 0 to"):

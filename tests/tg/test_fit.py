@@ -33,7 +33,7 @@ def test_the_paper_recipe_keeps_the_fittest_run(paper_run):
     )
     fitness = [run["fitness"] for run in metrics["runs"]]
     assert max(fitness) == fitness[0] == pytest.approx(1 / (scaled_error**2).mean())
-    assert model.networks.architectures() == [metrics["runs"][0]["architecture"]]
+    assert model.regressor.networks.architectures() == [metrics["runs"][0]["architecture"]]
     assert metrics["evaluations"] == 3 * 3000
 
 
@@ -50,7 +50,7 @@ def test_test_rows_reach_neither_scalers_nor_the_choice_of_run(paper_run):
     other = polytorch.fit_tg(spoilt, "paper", overrides=SHORT_SEARCH)
     assert other.predict(rows)["tg_K"].equals(model.predict(rows)["tg_K"])
     described = polytorch.describe(rows.loc[rows["set"] == "training", "smiles"])
-    scaled = model.inputs(torch.tensor(described[model.info["inputs"]].to_numpy()))
+    scaled = model.regressor.inputs(torch.tensor(described[model.info["inputs"]].to_numpy()))
     np.testing.assert_allclose(np.stack(scaled.aminmax(dim=0)).T, [[-1, 1]] * scaled.shape[1])
 
 
@@ -135,7 +135,9 @@ def test_the_report_shows_how_far_to_trust_the_model(runs):
         assert f'<img alt="{figure}' in page
     test = results(runs / "tg")[1].query("set == 'test'")
     assert test["name"][(test["predicted_tg_K"] - test["tg_K"]).abs().idxmax()] in page
-    assert all(shape in page for shape in polytorch.load(runs / "tg").networks.architectures())
+    assert all(
+        shape in page for shape in polytorch.load(runs / "tg").regressor.networks.architectures()
+    )
 
 
 def test_the_default_recipe_is_accurate_and_knows_its_errors(reference_data, tmp_path):

@@ -57,5 +57,5 @@ def test_no_tensor_holds_the_tables_temperatures(reference_data):
     given = pd.read_csv(reference_data / "tg" / "bicerano.csv")["tg_K"]
     for name, tensor in model.state_dict().items():
         values = tensor.flatten().double()
-        for kelvin in (values, model.output.inverse(values)):
+        for kelvin in (values, model.regressor.output.inverse(values)):
             assert given.isin(kelvin.round(decimals=6).tolist()).mean() < 0.05, name

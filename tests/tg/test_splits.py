@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from polytorch import InputError, config
-from polytorch.tg import splits
+from polytorch.tg.fit import splits
 from polytorch.tg.training_rows import conflicts, training_rows
 
 TABLE = pd.DataFrame(
@@ -21,30 +21,30 @@ TABLE = pd.DataFrame(
 )
 
 
-def held(split, *overrides, table=TABLE):
+def held(part, *overrides, table=TABLE):
     settings = config.compose("tg", overrides)
-    masks = np.atleast_2d(split(training_rows(table, settings), settings))
+    masks = np.atleast_2d(getattr(splits(training_rows(table, settings), settings), part))
     return [np.flatnonzero(mask).tolist() for mask in masks]
 
 
 def test_a_fold_column_cannot_part_the_spellings_of_a_polymer(caplog):
-    assert held(splits.folds, "cv.column=fold") == [[0, 1, 3, 4], [2], [5, 6, 7]]
+    assert held("folds", "cv.column=fold") == [[0, 1, 3, 4], [2], [5, 6, 7]]
     assert "Moved 2 row(s)" in caplog.text
 
 
 def test_nor_can_a_test_column():
-    assert held(splits.held_out, "split.column=use") == [[0, 1, 7]]
+    assert held("test", "split.column=use") == [[0, 1, 7]]
 
 
 def test_nor_can_inputs_that_differ_between_them():
     table = TABLE.assign(mine=np.arange(len(TABLE)) ** 2)
-    folds = held(splits.folds, "cv.folds=5", "data.inputs=[mine]", table=table)
+    folds = held("folds", "cv.folds=5", "data.inputs=[mine]", table=table)
     assert sorted(folds) == [[0, 1], [2], [3, 4], [5, 6], [7]]
 
 
 def test_families_are_held_out_whole():
-    assert held(splits.held_out, "split.families=[styrenic,polyester]") == [[0, 1, 2, 7]]
-    assert sorted(held(splits.folds, "cv.column=family")) == [[0, 1, 2], [3, 4], [5, 6], [7]]
+    assert held("test", "split.families=[styrenic,polyester]") == [[0, 1, 2, 7]]
+    assert sorted(held("folds", "cv.column=family")) == [[0, 1, 2], [3, 4], [5, 6], [7]]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_families_are_held_out_whole():
 )
 def test_a_split_that_cannot_be_made_is_refused(override, message):
     with pytest.raises(InputError, match=message):
-        held(splits.held_out, override)
+        held("test", override)
 
 
 def test_spellings_that_disagree_conflict_and_stereoisomers_do_not(caplog):

@@ -1,10 +1,13 @@
 """One network as the source of a plain Python function, as Epure et al. (2021) publish theirs."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
-from polytorch.nn import ACTIVATIONS, MLPTensors, Scaler
+from polytorch.errors import InputError
+from polytorch.nn import ACTIVATIONS, MLPTensors
+from polytorch.nn.activations import SOFT_LEAST, SOFT_MOST
+from polytorch.regression.model import Regressor
+from polytorch.regression.scaling import SqrtScaler
 
 _SIGMOID = "(1 + math.tanh({} / 2)) / 2"  # which cannot overflow
 FORMULAS = {
@@ -18,19 +21,17 @@ FORMULAS = {
     "tanh": "math.tanh(x)",
     "bent_identity": "(math.sqrt(x * x + 1) - 1) / 2 + x",
     "soft_exponential": (
-        "(\n        math.expm1(alpha * x) / alpha + alpha if alpha > 0"
+        f"(\n        math.expm1(min(alpha * x, {SOFT_MOST})) / alpha + alpha if alpha > 0"
         "\n        else x if alpha == 0"
-        "\n        else -math.log1p(-alpha * (x + alpha)) / alpha if alpha * (x + alpha) < 1"
-        "\n        else math.nan\n    )"
+        f"\n        else -math.log1p(max(-alpha * (x + alpha), {SOFT_LEAST})) / alpha\n    )"
     ),
     "linear": "x",
     "leaky_relu": "max(x, 0.01 * x)",
     "relu": "max(x, 0.0)",
 }
-_SCALINGS = {"range": ("{}", "{}"), "standard": ("math.asinh({})", "max({}, 0.0) ** 2")}
 
 _MODULE = '''\
-"""One network of a polytorch Tg model. It checks no domain and gives no interval."""
+"""One network of a polytorch model. It checks no domain and gives no interval."""
 
 import math
 
@@ -38,7 +39,7 @@ import math
 {activations}
 
 
-# name, offset, scale
+# name, offset, scale, and the function that is then applied
 INPUTS = [
 {inputs}
 ]
@@ -49,9 +50,9 @@ LAYERS = [
 ]
 
 
-def tg_K(descriptors):
-    """Tg in kelvin, from a mapping that has {source}."""
-    values = [{scaled} for name, offset, scale in INPUTS]
+def {function}(descriptors):
+    """{purpose}"""
+    values = [f((descriptors[name] - offset) / scale) for name, offset, scale, f in INPUTS]
     for layer in LAYERS:
         values = [
             activation(bias + sum(w * v for w, v in zip(weights, values)), alpha)
@@ -61,10 +62,17 @@ def tg_K(descriptors):
 '''
 
 
-def python_source(
-    network: MLPTensors, inputs: Scaler, output: Scaler, info: Mapping[str, Any]
-) -> str:
-    """Only the live neurons are written. Column names enter as string literals and nowhere else."""
+def python_source(regressor: Regressor, member: int, function: str, purpose: str) -> str:
+    """One MLP, counted from the fittest, as a function of this name and docstring.
+
+    Only the live neurons are written. Column names enter as string literals and nowhere else.
+    """
+    inputs, output, members = regressor.inputs, regressor.output, len(regressor.member_shares)
+    if regressor.networks is None:
+        raise InputError("This model has no MLP to write out. It is an RBF network alone.")
+    if not 0 <= member < members:
+        raise InputError(f"No network {member}: the model's are numbered 0 to {members - 1}.")
+    network = MLPTensors(*(tensor[member] for tensor in regressor.networks.tensors))
     cap, (first, second) = len(network.first), network.sizes.tolist()
     layers = [[(i, network.first[i]) for i in range(first)]]
     if network.layers == 2:
@@ -72,29 +80,29 @@ def python_source(
     layers.append([(-1, network.head[[i for i, _ in layers[-1]]])])
     names = [list(ACTIVATIONS)[position] for position in network.activation.tolist()]
     used = {names[i] for layer in layers for i, _ in layer}
+    if unknown := sorted(used.difference(FORMULAS)):
+        raise InputError(f"The activation {unknown[0]} has no formula in plain Python.")
 
     def neuron(i: int, weights: Iterable[float]) -> str:
         listed = textwrap.indent(textwrap.fill(", ".join(map(repr, weights)), 88), " " * 12)
         alpha, bias = network.alpha[i].item(), network.bias[i].item()
         return f"        ({names[i]}, {alpha!r}, {bias!r}, [\n{listed}\n        ]),\n"
 
-    squash, unsquash = _SCALINGS[info["scaling"]]
-    scaling = zip(info["inputs"], inputs.offset.tolist(), inputs.scale.tolist(), strict=True)
-    described = {
-        None: "each name in INPUTS",
-        "paper": "the columns of `polytorch describe`",
-        "default": "the columns of `polytorch describe --recipe default`",
-    }
+    squashes = ["math.asinh" if squashed else "float" for squashed in inputs.squashed.tolist()]
+    columns = regressor.info["inputs"], inputs.offset.tolist(), inputs.scale.tolist(), squashes
+    unscaled = f"values[0] * {output.scale.item()!r} + {output.offset.item()!r}"
     return _MODULE.format(
         activations="\n\n\n".join(
             f"def {name}(x, alpha):\n    return {FORMULAS[name]}" for name in sorted(used)
         ),
-        inputs="\n".join(f"    {row!a}," for row in scaling),
+        inputs="\n".join(
+            "    ({!a}, {!r}, {!r}, {}),".format(*row) for row in zip(*columns, strict=True)
+        ),
         layers="\n".join(
             f"    [\n{''.join(neuron(i, weights.tolist()) for i, weights in layer)}    ],"
             for layer in layers
         ),
-        source=described[info["descriptors"]],
-        scaled=squash.format("(descriptors[name] - offset) / scale"),
-        unscaled=unsquash.format(f"values[0] * {output.scale.item()!r} + {output.offset.item()!r}"),
+        function=function,
+        purpose=purpose,
+        unscaled=f"max({unscaled}, 0.0) ** 2" if isinstance(output, SqrtScaler) else unscaled,
     )

@@ -1,0 +1,131 @@
+"""A whole fit: learn without the held-out rows, score them, repeat for each fold, and refit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+
+from polytorch.regression.calibration import calibrate_from_outside
+from polytorch.regression.committee import in_blocks
+from polytorch.regression.features import Features
+from polytorch.regression.fitting import Fitted
+from polytorch.regression.splits import Splits
+from polytorch.regression.target import Target
+from polytorch.training import validation
+from polytorch.training.validation import Mask
+
+Model = TypeVar("Model")
+SETS = ("training", "validation", "test")
+RESULTS = ["value", "low", "high", "in_domain"]
+
+
+@dataclass(frozen=True)
+class Evaluation(Generic[Model]):
+    """Estimates are frames like those of `Regressor.estimate`, by row position, with `given`."""
+
+    model: Model  # the one to save
+    saved: Fitted  # its regressor
+    scored: Fitted  # the fit that the test rows were kept from
+    estimates: pd.DataFrame  # of every row, by the scored fit, with its `set`
+    held_out: pd.DataFrame  # the cross-validated estimates, or else those of the held-out rows
+    metrics: dict[str, Any]
+
+    @property
+    def target(self) -> Target:
+        return self.saved.regressor.target
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The columns that predictions.csv adds to the table."""
+        parts = {"predicted_": self.estimates}
+        parts |= {"cross_validated_": self.held_out} if "cv" in self.metrics else {}
+        named = [
+            part[RESULTS].rename(columns=self.target.columns).add_prefix(prefix)
+            for prefix, part in parts.items()
+        ]
+        return pd.concat([self.estimates["set"], *named], axis="columns")
+
+
+def evaluate(
+    learn: Callable[[Mask, str], tuple[Model, Fitted]],
+    estimate: Callable[[Model, Mask], pd.DataFrame],
+    given: np.ndarray,
+    splits: Splits,
+    refit: bool,
+) -> Evaluation[Model]:
+    """`learn` fits the marked rows as a named stage, and `estimate` predicts the marked rows."""
+    sets, everything, fits = splits.sets, np.ones(len(given), dtype=bool), []
+
+    def estimated(model: Model, rows: Mask) -> pd.DataFrame:
+        return estimate(model, rows).set_axis(np.flatnonzero(rows)).assign(given=given[rows])
+
+    def learned(rows: Mask, stage: str) -> tuple[Model, Fitted]:
+        model, fitted = learn(rows, stage)
+        fits.append(_evaluations(fitted))
+        return model, fitted
+
+    model, scored = learned(sets["training"], "holdout")
+    saved, target = scored, scored.regressor.target
+    estimates = estimated(model, everything).assign(set=np.select([*sets.values()], [*sets], ""))
+    metrics: dict[str, Any] = {name: scores(estimates[i], target) for name, i in sets.items()}
+    held_out = estimates[~sets["training"]]
+
+    if splits.folds:
+        parts = [
+            estimated(learned(splits.folded & ~f, f"fold{i}")[0], f)
+            for i, f in enumerate(splits.folds)
+        ]
+        held_out = pd.concat(parts).sort_index()
+        metrics["cv"] = validation.over_folds([scores(part, target) for part in parts])
+    if refit and not sets["training"].all():
+        model, saved = learned(everything, "final")
+
+    calibrate_from_outside(saved.regressor, held_out)
+    metrics["evaluations"] = _evaluations(saved)
+    metrics["validation_evaluations"] = sum(fits) - _evaluations(saved)
+    return Evaluation(model, saved, scored, estimates, held_out, metrics)
+
+
+def scores(estimates: pd.DataFrame, target: Target) -> dict[str, float]:
+    """Errors over the rows that got a number, and the count of those that did not."""
+    rows = estimates.dropna(subset="value")
+    given, error = rows["given"], (rows["value"] - rows["given"]).abs()
+    bounded = rows.dropna(subset="low")
+    mse, variance = float((error**2).mean()), given.to_numpy().var() if len(rows) else 0
+    return {
+        "rows": len(estimates),
+        "unanswered": len(estimates) - len(rows),
+        target.with_unit("mae"): float(error.mean()),
+        target.with_unit("rmse"): mse**0.5,
+        **({"aae_percent": float(100 * (error / given).mean())} if target.positive else {}),
+        "R": validation.correlation(given.to_numpy(), rows["value"].to_numpy()),
+        "R2": float(1 - mse / variance) if variance else np.nan,
+        "coverage_percent": float(
+            100 * bounded["given"].between(bounded["low"], bounded["high"]).mean()
+        ),
+        "in_domain_percent": float(100 * estimates["in_domain"].mean()),
+    }
+
+
+def run_scores(
+    fitted: Fitted, features: Features, given: np.ndarray, sets: dict[str, Mask]
+) -> list[dict[str, Any]]:
+    """Each mBFO run's line of Table 1 of Epure et al. (2021), in scaled units, fittest first."""
+    if fitted.committee is None:
+        return []
+    regressor, networks, runs = fitted.regressor, fitted.committee.runs, []
+    x = regressor.inputs(features.columns(regressor.info["inputs"]))
+    y = regressor.output(torch.tensor(given)).numpy()
+    for output, shape in zip(in_blocks(networks, x).numpy(), networks.architectures(), strict=True):
+        mse = {f"{name}_mse": float(np.mean((output - y)[i] ** 2)) for name, i in sets.items()}
+        r = {f"{name}_R": validation.correlation(y[i], output[i]) for name, i in sets.items()}
+        fitness = 1 / mse["training_mse"] if mse["training_mse"] else np.inf
+        runs.append({"fitness": fitness, **mse, **r, "architecture": shape})
+    return runs
+
+
+def _evaluations(fitted: Fitted) -> int:
+    return fitted.committee.evolved.evaluations if fitted.committee else 0

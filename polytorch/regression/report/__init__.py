@@ -1,0 +1,1 @@
+"""The sections and figures that the reports of all regression tasks share."""
