@@ -3,6 +3,9 @@ defaults:
   - task: dma
   - recipe: default
   - optional preset: ${task}_${recipe}
+  - optimizer: null
+  - logger: tensorboard
+  - callbacks: null
   - cluster: null
   - _self_
   - override hydra/job_logging: none
@@ -12,9 +15,9 @@ hydra:
   job:
     name: polytorch
   callbacks:
-    requeue:
-      _target_: polytorch.config.RequeueAtTimeLimit
-      times: 100
+    resumable:
+      _target_: polytorch.cli.multirun.Resumable
+      requeues: 100
   output_subdir: null  # the run folder gets config.yaml instead
   run:
     dir: runs/${task}-${now:%Y%m%d-%H%M%S-%f}  # microseconds keep simultaneous runs apart

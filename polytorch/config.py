@@ -1,11 +1,12 @@
 """From Hydra's configs and overrides to typed settings. No `DictConfig` goes further than this."""
 
+import copy
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from hydra import version
 from hydra._internal.hydra import Hydra
@@ -14,17 +15,16 @@ from hydra.conf import HydraConf
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
-from hydra.experimental.callback import Callback
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 from omegaconf.errors import OmegaConfBaseException
 
-from polytorch.errors import InputError
+from polytorch.errors import InputError, require
 from polytorch.tasks import TASKS
-from polytorch.training.settings import RunSettings
+from polytorch.training.components import literal
+from polytorch.training.settings import RUN_FOLDER, RunSettings
 
 # A wheel has configs/ inside the package. A clone has it beside the package, and Python started in
 # a clone imports that copy even if the wheel is installed.
@@ -32,10 +32,19 @@ _PACKAGE = Path(__file__).resolve().parent
 FOLDER = str((_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs")
 NAME, VERSION_BASE = "train", "1.3"
 
-Result = TypeVar("Result")
+COMPONENTS = ("logger", "callbacks")  # config groups whose options are free in form
+PLUGIN_EXTRAS = {"hydra/launcher/submitit": "cluster", "hydra/sweeper/optuna": "optuna"}
+
+
+def _typed_keys(task: str) -> list[str]:
+    """The keys whose defaults and types come from the task's dataclass."""
+    names = [field.name for field in fields(TASKS[task].settings)]
+    return [name for name in names if name not in (*COMPONENTS, "user_keys")]
+
 
 for _name, _task in TASKS.items():  # as plain values, since Hydra cannot override frozen records
-    ConfigStore.instance().store(f"{_name}_defaults", asdict(_task.settings()), package="_global_")
+    _defaults = {k: v for k, v in asdict(_task.settings()).items() if k in _typed_keys(_name)}
+    ConfigStore.instance().store(f"{_name}_defaults", _defaults, package="_global_")
 
 
 @dataclass(frozen=True)
@@ -49,22 +58,10 @@ class Configs:
 OURS = Configs()
 
 
-@dataclass
-class RequeueAtTimeLimit(Callback):
-    """Replace submitit's default of no requeues. YAML cannot, as other launchers lack the key."""
-
-    times: int
-
-    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        named = any("max_num_timeout" in word for word in config.hydra.overrides.hydra)
-        if config.hydra.launcher.get("max_num_timeout") == 0 and not named:
-            config.hydra.launcher.max_num_timeout = self.times
-
-
 def compose(task: str, overrides: Sequence[str], configs: Configs = OURS) -> RunSettings:
     """The settings of a single run, with Hydra's overrides applied in order."""
     settings, hydra = compose_job(task, overrides, configs)
-    refuse_idle_launcher(hydra)
+    refuse_idle_plugins(hydra)
     if idle := [word for word in overrides if re.match(r"[+~]*hydra[./](?!searchpath)", word)]:
         raise InputError(f"{idle[0]} would have no effect without -m. --out names the run folder.")
     return settings
@@ -74,51 +71,35 @@ def compose_job(
     task: str, overrides: Sequence[str], configs: Configs
 ) -> tuple[RunSettings, HydraConf]:
     """A job's settings, and Hydra's own."""
-    with _hydra(configs) as hydra:
-        composed = hydra.compose_config(configs.name, _for_task(task, overrides), RunMode.RUN)
-    OmegaConf.set_struct(composed, False)
-    own = composed.pop("hydra")
-    return typed(composed), own
+    with private_hydra(configs) as hydra:
+        composed = hydra.compose_config(configs.name, for_task(task, overrides), RunMode.RUN)
+        HydraConfig.instance().set_config(composed)
+        return typed(composed), HydraConfig.get()
 
 
-def sweep_folder(task: str, overrides: Sequence[str], configs: Configs) -> Path:
-    """`hydra.sweep.dir`, which is new each time unless the user has set it."""
-    with _hydra(configs) as hydra:
-        composed = hydra.compose_config(configs.name, _for_task(task, overrides), RunMode.MULTIRUN)
-        return Path(composed.hydra.sweep.dir)
-
-
-def swept_keys(overrides: Sequence[str]) -> list[str]:
-    parsed = OverridesParser.create().parse_overrides(list(overrides))
-    return [override.key_or_group for override in parsed if override.is_sweep_override()]
-
-
-def multirun(
+def show(
     task: str,
     overrides: Sequence[str],
     configs: Configs,
-    folder: Path,
-    job: Callable[[DictConfig], Result],
-) -> list[Result]:
-    """What `job` returns for each config of a sweep, wherever the launcher runs it.
-
-    `hydra.main` would do the same, but reads `sys.argv` and drops the results.
-    """
-    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", str(folder))  # or it would be an interpolation
-    place = f"hydra.sweep.dir={QuotedString(literal, Quote.single).with_quotes()}"
-    words = [*_for_task(task, overrides), place, "hydra.mode=MULTIRUN"]
-    with _hydra(configs) as hydra:
-        batches = hydra.multirun(configs.name, job, words)
-    return [outcome.return_value for batch in batches for outcome in batch]
+    part: str,
+    package: str | None,
+    resolve: bool,
+) -> None:
+    """Print the config as a Hydra application does for `--cfg PART --package KEY --resolve`."""
+    words = [*for_task(task, overrides), f"hydra.runtime.output_dir='{RUN_FOLDER}'"]
+    with private_hydra(configs) as hydra:
+        hydra.show_cfg(configs.name, words, part, package, resolve)
 
 
-def refuse_idle_launcher(hydra: HydraConf) -> None:
-    """Outside a sweep Hydra ignores the launcher, and would train on the login node."""
-    if (launcher := hydra.runtime.choices["hydra/launcher"]) != "basic":
-        raise InputError(f"The launcher {launcher} needs -m, even for one job. Nothing was run.")
+def refuse_idle_plugins(hydra: HydraConf) -> None:
+    """Outside a sweep Hydra ignores the launcher and the sweeper, and would train just here."""
+    for kind in ("launcher", "sweeper"):
+        if (name := hydra.runtime.choices[f"hydra/{kind}"]) != "basic":
+            raise InputError(f"The {kind} {name} needs -m, even for one job. Nothing was run.")
 
 
-def _for_task(task: str, overrides: Sequence[str]) -> list[str]:
+def for_task(task: str, overrides: Sequence[str]) -> list[str]:
+    """The overrides, after the one that chooses the task."""
     for word in overrides:
         if word.startswith("task=") and word != f"task={task}":
             raise InputError(f"The override {word} contradicts the task, {task}.")
@@ -126,7 +107,8 @@ def _for_task(task: str, overrides: Sequence[str]) -> list[str]:
 
 
 @contextmanager
-def _hydra(configs: Configs) -> Iterator[Hydra]:
+def private_hydra(configs: Configs) -> Iterator[Hydra]:
+    """A Hydra for our configs that leaves the caller's alone, as that may be an application too."""
     search_path = create_config_search_path(FOLDER)
     if configs.folder:
         if not configs.folder.is_dir():
@@ -134,26 +116,71 @@ def _hydra(configs: Configs) -> Iterator[Hydra]:
         search_path.append(
             "user", f"file://{configs.folder.resolve()}", anchor=SearchPathQuery("main")
         )
-    outer = GlobalHydra.instance().hydra  # the caller may be a Hydra application itself
+    outer = GlobalHydra.instance().hydra, HydraConfig.instance().cfg
     GlobalHydra.instance().clear()
     version.setbase(VERSION_BASE)
     try:
         with config_errors():
             yield Hydra.create_main_hydra2("polytorch", search_path)
     finally:
-        GlobalHydra.instance().hydra = outer
+        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = outer
 
 
 def typed(config: DictConfig) -> RunSettings:
-    """Check a composed config's keys, types and values."""
+    """Check the keys, types and values of the current Hydra job's config."""
     with config_errors():
-        schema = OmegaConf.structured(TASKS[config.task].settings)
+        values = _resolved(config)
+        task = values["task"]
+        ours = {key: values.pop(key) for key in _typed_keys(task) if key in values}
+        components = {group: _components(group, values.pop(group, None)) for group in COMPONENTS}
+        _refuse_other_tasks(task, ours.get("recipe"), values)
+        evaluations = ours["mbfo"].get("evaluations") if isinstance(ours.get("mbfo"), dict) else 0
+        if isinstance(evaluations, float) and evaluations.is_integer():  # typed as 5e5
+            ours["mbfo"]["evaluations"] = int(evaluations)
+
+        schema = OmegaConf.structured(TASKS[task].settings)
         for section in filter(OmegaConf.is_config, schema.values()):
             OmegaConf.set_readonly(section, False)
-        evaluations = OmegaConf.select(config, "mbfo.evaluations")
-        if isinstance(evaluations, float) and evaluations.is_integer():  # typed as 5e5
-            config.mbfo.evaluations = int(evaluations)
-        return cast(RunSettings, OmegaConf.to_object(OmegaConf.merge(schema, config)))
+        settings = cast(RunSettings, OmegaConf.to_object(OmegaConf.merge(schema, literal(ours))))
+        return replace(settings, user_keys=values, **components)
+
+
+def _resolved(config: DictConfig) -> dict[str, Any]:
+    """The config as plain values, with `RUN_FOLDER` wherever it refers to Hydra's output folder."""
+    job = HydraConfig.instance()
+    real: Any = job.cfg
+    marked = job.cfg = copy.deepcopy(real)
+    with read_write(marked.hydra):
+        marked.hydra.runtime.output_dir = marked.hydra.run.dir = RUN_FOLDER
+    own = copy.deepcopy(config)
+    OmegaConf.set_struct(own, False)
+    own.pop("hydra", None)
+    try:
+        return cast(Any, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))
+    finally:
+        job.cfg = real
+
+
+def _components(group: str, config: Any) -> Any:
+    """Loggers or callbacks by name. A config that has a `_target_` itself is a single one."""
+    expected = "a mapping with a _target_"
+    require(isinstance(config or {}, dict), group, config, f"{expected}, or several under names")
+    named = {"own": config} if "_target_" in (config or {}) else config or {}
+    named = {name: entry for name, entry in named.items() if entry is not None}
+    for name, entry in named.items():
+        require(isinstance(entry, dict) and "_target_" in entry, f"{group}.{name}", entry, expected)
+    return named
+
+
+def _refuse_other_tasks(task: str, recipe: Any, user_keys: dict[str, Any]) -> None:
+    """Another task's recipe or section would be recorded as the user's own, and do nothing."""
+    recipes = TASKS[task].recipes
+    for other in TASKS.values():
+        foreign = recipe in other.recipes and recipe not in recipes
+        require(not foreign, "recipe", recipe, f"{' or '.join(recipes)} for the task {task}")
+        for key in user_keys:
+            if is_dataclass(getattr(other.settings(), str(key), None)):
+                raise InputError(f"Bad setting: the task {task} has no section {key}.")
 
 
 @contextmanager
@@ -165,10 +192,11 @@ def config_errors() -> Iterator[None]:
         text = str(error) or str(error.__cause__)
         for tail in ("To append", "Config search path", "    full_key", "See https"):
             text = text.partition(tail)[0]
-        if "hydra/launcher/submitit" in text:
-            raise InputError(
-                'This launcher needs the extra `cluster`: in a clone, pip install ".[cluster]".'
-            ) from error
+        for plugin, extra in PLUGIN_EXTRAS.items():
+            if f"Could not find '{plugin}" in text:
+                raise InputError(
+                    f'This plugin needs the extra `{extra}`: in a clone, pip install ".[{extra}]".'
+                ) from error
         key = getattr(error, "full_key", None)
         cause = " ".join(text.split()).rstrip(".") + (f" ({key})" if key else "")
         raise InputError(

@@ -1,13 +1,17 @@
-"""The two tasks, and the one training path that Python, the command line and Hydra share."""
+"""The tasks, and the one training path that Python, the command line and Hydra share."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 import yaml
+from lightning.pytorch.loggers import Logger
 
 import polytorch.dma.fit
 import polytorch.dma.report.training
@@ -18,16 +22,18 @@ from polytorch.dma.settings import DmaSettings
 from polytorch.dma.simulation import simulate
 from polytorch.errors import InputError
 from polytorch.io.arrays import require_columns
+from polytorch.io.csv_output import to_csv
 from polytorch.io.model_file import StoredModel
-from polytorch.report.page import Report, render
+from polytorch.report.page import Report, report_files
 from polytorch.tg.example import example_table
 from polytorch.tg.reading import read_tg_files
 from polytorch.tg.settings import TgSettings
-from polytorch.training import threads
+from polytorch.training import components, devices, processes, threads
 from polytorch.training.runs import hparams, record, run_folder
 from polytorch.training.runs.board import Board
 from polytorch.training.session import Session
 from polytorch.training.settings import RunSettings, dotted
+from polytorch.training.team import Team
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class Task:
     example: Callable[[Any], pd.DataFrame]
     fit: Callable[[pd.DataFrame, Any, Session], Any]  # gives model, predictions and metrics
     report: Callable[[Any, Any], Report]
+    main_error: str  # the score that a sweep minimises unless `objective` names another
+    recipes: tuple[str, ...] = ("default", "paper")
 
 
 TASKS = {
@@ -46,6 +54,7 @@ TASKS = {
         lambda settings: simulate(**asdict(settings.example)),
         polytorch.dma.fit.fit,
         polytorch.dma.report.training.report,
+        "storage_error_percent",
     ),
     "tg": Task(
         TgSettings,
@@ -53,6 +62,7 @@ TASKS = {
         lambda _: example_table(),
         polytorch.tg.fit.fit,
         polytorch.tg.report.training.report,
+        "mae_K",
     ),
 }
 
@@ -67,8 +77,10 @@ def read_table(settings: RunSettings) -> pd.DataFrame:
 
 @threads.within_allocation()
 def fit_model(table: pd.DataFrame, settings: RunSettings) -> StoredModel:
-    """Fit without writing anything."""
-    return TASKS[settings.task].fit(table, settings, Session(settings.trainer)).model
+    """Fit without a run folder."""
+    settings, about = _prepared(table, settings)
+    with _logging(settings, about, None) as loggers:
+        return _fit(table, settings, about, None, loggers).model
 
 
 @threads.within_allocation()
@@ -79,37 +91,95 @@ def train(
 
     `swept` names the settings in which the other runs of a sweep differ.
     """
-    task, session = TASKS[settings.task], Session(settings.trainer, folder)
-    board = cast(Board, session.board)
-    # "auto" is resolved, as a run would not resume exactly on another kind of device.
-    settings = replace(settings, trainer=replace(settings.trainer, accelerator=session.device.type))
-    sha256, sources = _sha256(table), table.attrs.get("sources", [])
-    config = f"{run_folder.HASH_LINE}{sha256}\n{as_yaml(settings)}"
-    about = {"task": settings.task, "recipe": settings.recipe, "seed": settings.seed}
-    about |= {"sources": sources, "data_sha256": sha256, "device": session.device.type}
-
+    settings, about = _prepared(table, settings)
+    config = run_folder.config_text(about["data_sha256"], as_yaml(settings))
     with run_folder.claim(folder, config):
-        record.note_start(folder, about, session.device)
-        values = dotted(asdict(settings)) | {"data": record.data_label(sources, sha256)}
-        hparams.log_settings(board, values, (task.settings for task in TASKS.values()), swept)
-        fit = task.fit(table, settings, session)
-        report = task.report(fit, settings)
-        page = render(report, table, config)
-        for section in report.sections:
-            if section.png:
-                board.log_image(f"report/{section.title}", section.png)
-        hparams.log_scores(board, fit.metrics)
-        board.save()
-        run_folder.write_results(folder, fit.model, fit.predictions, page, about | fit.metrics)
+        record.note_start(folder, about, devices.chosen(settings.trainer)[0])
+        with _logging(settings, about, folder, swept) as loggers:
+            fit = _fit(table, settings, about, folder, loggers)
+            report = TASKS[settings.task].report(fit, settings)
+            for board in (logger for logger in loggers if isinstance(logger, Board)):
+                for section in filter(None, (report.answer, *report.sections)):
+                    if section.png:
+                        board.log_image(f"report/{section.title}", section.png)
+        files = report_files(report, table, config) | {"predictions.csv": to_csv(fit.predictions)}
+        run_folder.write_results(folder, fit.model, files)
     return fit.model, report
 
 
+def default_objective(settings: RunSettings) -> str:
+    """The task's main error, over the folds if there are any."""
+    return f"{'cv' if settings.cv.wanted else 'validation'}_{TASKS[settings.task].main_error}"
+
+
 def as_yaml(settings: RunSettings) -> str:
-    """The settings that shape a fit, which leaves out where its table came from."""
-    fields = {key: value for key, value in asdict(settings).items() if key not in ("files", "read")}
-    return yaml.safe_dump(fields, sort_keys=False)
+    """The settings of a fit and the user's own keys, but not where its table came from."""
+    return yaml.safe_dump(_as_config(settings), sort_keys=False)
 
 
-def _sha256(table: pd.DataFrame) -> str:
+def _as_config(settings: RunSettings) -> dict[str, Any]:
+    fields = asdict(settings)
+    del fields["files"], fields["read"]
+    user_keys = fields.pop("user_keys")
+    return fields | user_keys
+
+
+def _prepared(table: pd.DataFrame, settings: RunSettings) -> tuple[RunSettings, dict[str, Any]]:
+    """The settings as they are recorded, and the facts that head the run's records."""
+    processes.refuse_unguarded_script()
     require_columns(table, [])
-    return hashlib.sha256(table.to_csv(index=False).encode(errors="replace")).hexdigest()
+    # "auto" is resolved, as a run would not resume exactly on another kind of device.
+    kind = devices.chosen(settings.trainer)[0].type
+    trainer = replace(settings.trainer, accelerator=kind)
+    about = {key: getattr(settings, key) for key in ("task", "recipe", "seed", "objective")}
+    sha256 = hashlib.sha256(table.to_csv(index=False).encode(errors="replace")).hexdigest()
+    about |= {"sources": table.attrs.get("sources", []), "data_sha256": sha256, "device": kind}
+    return replace(settings, trainer=trainer), about
+
+
+@contextmanager
+def _logging(
+    settings: RunSettings, about: dict[str, Any], folder: Path | None, swept: Sequence[str] = ()
+) -> Iterator[list[Logger]]:
+    """The run's loggers, which have been given its settings, and are closed afterwards."""
+    loggers = components.loggers(settings, folder)
+    data = record.data_label(about["sources"], about["data_sha256"])
+    defaults = [task.settings() for task in TASKS.values()]
+    hparams.log_settings(loggers, dotted(_as_config(settings)) | {"data": data}, defaults, swept)
+    status = "failed"
+    try:
+        yield loggers
+        status = "success"
+    finally:
+        for logger in loggers:
+            logger.finalize(status)
+
+
+def _fit(
+    table: pd.DataFrame,
+    settings: RunSettings,
+    about: dict[str, Any],
+    folder: Path | None,
+    loggers: Sequence[Logger],
+) -> Any:
+    """The task's fit, from all of its devices. The model carries the metrics."""
+    work = partial(_fit_on_one_device, table, settings, folder)
+    count = len(devices.chosen(settings.trainer))
+    fit = processes.launch(work, count, loggers) if count > 1 else work(loggers, Team())
+    # JSON has null, but neither NaN nor infinity.
+    fit.model.metrics = json.loads(json.dumps(about | fit.metrics), parse_constant=lambda _: None)
+    hparams.log_scores(loggers, fit.model.metrics)
+    return fit
+
+
+def _fit_on_one_device(
+    table: pd.DataFrame,
+    settings: RunSettings,
+    folder: Path | None,
+    loggers: Sequence[Logger],
+    team: Team,
+) -> Any:
+    callbacks = partial(components.callbacks, settings, folder)
+    session = Session(settings.trainer, folder, loggers, callbacks, team)
+    with devices.current(session.device):
+        return TASKS[settings.task].fit(table, settings, session)

@@ -1,5 +1,6 @@
 """One training job on a terminal, started by hand or by Hydra."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
@@ -15,8 +17,12 @@ from polytorch.cli.output import notice, report_reading, show
 from polytorch.errors import InputError
 from polytorch.io.folders import output_folder
 from polytorch.training import signals
-from polytorch.training.runs.run_folder import CONFIG, AlreadyFinished
-from polytorch.training.settings import RunSettings
+from polytorch.training.runs import scores, summary
+from polytorch.training.runs.run_folder import CONFIG, HoldsFinishedRun
+from polytorch.training.session import OutOfTime
+from polytorch.training.settings import RunSettings, is_within
+
+OUT_OF_TIME = 124  # the exit status, as that of the `timeout` command
 
 
 @dataclass(frozen=True)
@@ -31,46 +37,44 @@ class Data:
         return replace(settings, files=files, read=read)
 
 
-@signals.exit_on_sigterm()
-def run(
-    settings: RunSettings, data: Data, folder: Path | None, swept: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Train and return the scores."""
-    settings = data.added_to(settings)
-    table = tasks.read_table(settings)
-    report_reading(table)
-    notice(f"Training on {len(table)} rows from {', '.join(table.attrs['sources'])}.")
-    with output_folder(folder, settings.task) as folder:
-        try:
-            _, report = tasks.train(table, settings, folder, swept)
-        except (KeyboardInterrupt, SystemExit):
-            if (folder / CONFIG).exists():
-                notice(f"Stopped. The same command, with the folder {folder}, continues the run.")
+def run_alone(settings: RunSettings, data: Data, folder: Path | None) -> float | None:
+    """Train, print the scores and return the objective."""
+    try:
+        metrics, table = _train(data.added_to(settings), folder)
+    except OutOfTime:
+        sys.exit(OUT_OF_TIME)
+    show(table)
+    return _objective(metrics, settings)
+
+
+def run_in_sweep(composed: DictConfig, data: Data, swept: Sequence[str] = ()) -> float | None:
+    """Train and return the objective.
+
+    A job that has already finished succeeds, so that a sweep can be resubmitted or requeued.
+    """
+    settings, folder = data.added_to(config.typed(composed)), hydra_folder()
+    if HydraConfig.get().runtime.choices["hydra/sweeper"] != "basic" and not settings.objective:
+        settings = replace(settings, objective=tasks.default_objective(settings))
+    try:
+        metrics, _ = _train(settings, folder, swept)
+    except HoldsFinishedRun as found:
+        if not _is_this_job(found, settings):
             raise
-    for sentence in (*report.findings, *report.notices):
-        notice(sentence)
-    notice(f"The run is in {folder}. Open {folder / 'report.html'} to see it.")
-    return report.summary
+        by_whom = ", by another version of polytorch" if found.outdated else ""
+        notice(f"The run in {folder} is already finished{by_whom}.")
+        metrics = summary.read_run(folder).metrics
+    return _objective(metrics, settings)
 
 
-def run_in_sweep(composed: DictConfig, data: Data, swept: Sequence[str] = ()) -> None:
-    """A job that has already finished succeeds, so that a sweep can be resubmitted or requeued."""
-    try:
-        run(config.typed(composed), data, hydra_folder(), swept)
-    except AlreadyFinished:
-        notice(f"The run in {hydra_folder()} is already finished.")
-
-
-def run_for_hydra(composed: DictConfig) -> None:
-    """The task function of a plain Hydra application."""
+def run_for_hydra(composed: DictConfig) -> float | None:
+    """The task function of a plain Hydra application. It returns the objective."""
     if HydraConfig.get().mode == RunMode.RUN:
-        config.refuse_idle_launcher(HydraConfig.get())
-        show(run(config.typed(composed), Data(), hydra_folder()))
-        return
+        config.refuse_idle_plugins(HydraConfig.get())
+        return run_alone(config.typed(composed), Data(), hydra_folder())
     try:
-        run_in_sweep(composed, Data())
-    except InputError as error:  # Hydra reports only a sweep's first failure
-        notice(f"Job {HydraConfig.get().job.num} failed: {error}")
+        return run_in_sweep(composed, Data())
+    except (InputError, OutOfTime) as error:  # Hydra reports only a sweep's first failure
+        notice(f"Job {HydraConfig.get().job.num} did not finish: {error}")
         raise
 
 
@@ -79,3 +83,43 @@ def hydra_folder() -> Path:
     runtime: Any = OmegaConf.to_container(HydraConfig.get().runtime)
     folder = Path(runtime["output_dir"])
     return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+
+
+@signals.exit_on_sigterm()
+def _train(
+    settings: RunSettings, folder: Path | None, swept: Sequence[str] = ()
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The run's metrics, and its scores as a table."""
+    table = tasks.read_table(settings)
+    report_reading(table)
+    notice(f"Training on {len(table)} rows from {', '.join(table.attrs['sources'])}.")
+    with output_folder(folder, settings.task) as folder:
+        try:
+            model, report = tasks.train(table, settings, folder, swept)
+        except (KeyboardInterrupt, SystemExit, OutOfTime) as stop:
+            if (folder / CONFIG).exists():
+                when = " at trainer.max_time" if isinstance(stop, OutOfTime) else ""
+                remedy = f"The same command, with the folder {folder}, continues the run."
+                notice(f"Stopped{when}. {remedy}")
+            raise
+    for sentence in (*report.findings, *report.notices):
+        notice(sentence)
+    notice(f"The run is in {folder}. Open {folder / 'report.html'} to see it.")
+    return model.metrics, report.summary
+
+
+def _objective(metrics: Mapping[str, Any], settings: RunSettings) -> float | None:
+    """The score that `objective` names, or else the default one if the run happens to have it."""
+    if settings.objective:
+        return scores.objective(metrics, settings.objective)
+    return scores.all_scores(metrics).get(tasks.default_objective(settings))
+
+
+def _is_this_job(found: HoldsFinishedRun, settings: RunSettings) -> bool:
+    """Another version had other keys, defaults and examples, so only what was typed must agree."""
+    if not found.outdated:
+        return not found.differing
+    overrides = OverridesParser.create().parse_overrides(list(HydraConfig.get().overrides.task))
+    typed = ("task", "recipe", "seed", *(override.key_or_group for override in overrides))
+    other_data = "data" in found.differing and bool(settings.files)
+    return not other_data and not any(is_within(key, typed) for key in found.differing)

@@ -1,6 +1,7 @@
 """A sweep: Hydra's multirun, with a numbered run folder for each job."""
 
 import json
+import shutil
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -13,60 +14,96 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from polytorch import config, tasks
-from polytorch.cli import jobs
+from polytorch.cli import jobs, multirun
 from polytorch.cli.output import notice, show
 from polytorch.errors import InputError
 from polytorch.io.files import write_whole
 from polytorch.io.folders import is_empty
 from polytorch.training.runs import run_folder, summary
+from polytorch.training.session import OutOfTime
+from polytorch.training.settings import HOW_IT_RUNS, is_within
 
 COMMAND = "sweep.json"
-MAY_CHANGE = ("hydra", "cluster=", "trainer.checkpoint_seconds=")  # when a sweep is continued
+FAILURES = ".failures"  # a file from each job that failed, since Hydra reports only the first
+OPTUNA_RESULTS = "optimization_results.yaml"
+MAY_CHANGE = ("hydra", "cluster", "objective", *HOW_IT_RUNS)  # when a sweep is continued
 
 
-class Outcome(NamedTuple):
-    folder: Path
-    status: int = 0  # as the job would exit with on its own
-    failure: str = ""
+class JobFailed(Exception):
+    """Tells the sweeper that a job has no result. The cause is in `FAILURES`."""
+
+
+class Failure(NamedTuple):
+    number: int
+    folder: str
+    status: int  # as the job would exit with on its own
+    cause: str
 
 
 def run(
     task: str, overrides: Sequence[str], configs: config.Configs, data: jobs.Data, out: Path | None
 ) -> None:
     """Run every job that is not finished yet, and show the scores of all that are."""
-    default = config.sweep_folder(task, overrides, configs)
+    default, swept = multirun.plan(task, overrides, configs)
     folder = out or default
     if data.files and not any(word.lstrip("+").startswith("read") for word in overrides):
         tasks.read_table(data.added_to(tasks.TASKS[task].settings()))  # before hours in a queue
-    words = [word for word in overrides if not word.lstrip("+~").startswith(MAY_CHANGE)]
-    job = partial(_job, data, config.swept_keys(overrides))
+    words = [word for word in overrides if not is_within(_key(word), MAY_CHANGE)]
+    job = partial(_job, data, swept, folder.absolute() / FAILURES)
     with _claim(folder, [task, *data.files, *words]), _launcher_errors(folder):
         notice(f"The sweep is in {folder}.")
-        with redirect_stdout(sys.stderr):  # submitit logs to stdout, which is for the table
-            outcomes = config.multirun(task, overrides, configs, folder, job)
+        shutil.rmtree(folder / FAILURES, ignore_errors=True)
+        try:
+            with redirect_stdout(sys.stderr):  # submitit logs to stdout, which is for the table
+                multirun.run(task, overrides, configs, folder, job)
+        except (JobFailed, ValueError):  # the latter is Optuna's, if it was left without any trial
+            if not _failures(folder):
+                raise
+    _conclude(folder)
 
-    if finished := summary.find_runs(end.folder for end in outcomes if not end.status)[0]:
+
+def _conclude(folder: Path) -> None:
+    failures = _failures(folder)
+    failed = {Path(failure.folder).resolve() for failure in failures}
+    finished = [run for run in summary.find_runs([folder])[0] if run.folder.resolve() not in failed]
+    if finished:
         show(summary.score_table(finished))
-    if failed := [end for end in outcomes if end.status]:
-        notice(f"{len(failed)} of {len(outcomes)} jobs failed:")
-        for end in failed:
-            notice(f"{end.folder} {end.failure}")
-        sys.exit(min(end.status for end in failed))
+    if (folder / OPTUNA_RESULTS).exists():
+        notice(f"The best settings are in {folder / OPTUNA_RESULTS}.")
+    if failures:
+        notice(f"{len(failures)} of {len(failures) + len(finished)} jobs failed:")
+        for failure in failures:
+            notice(f"{failure.folder} {failure.cause}")
+        sys.exit(min(failure.status for failure in failures))
 
 
-def _job(data: jobs.Data, swept: Sequence[str], composed: DictConfig) -> Outcome:
-    """Failures are returned, because Hydra would report only the first."""
-    words = " ".join(HydraConfig.get().overrides.task)
-    notice(f"Job {HydraConfig.get().job.num}: {words}")
+def _job(
+    data: jobs.Data, swept: Sequence[str], failures: Path, composed: DictConfig
+) -> float | None:
+    number, words = HydraConfig.get().job.num, " ".join(HydraConfig.get().overrides.task)
+    notice(f"Job {number}: {words}")
     try:
-        jobs.run_in_sweep(composed, data, swept)
+        return jobs.run_in_sweep(composed, data, swept)
     except InputError as error:
         notice(f"polytorch: {error}")
-        return Outcome(jobs.hydra_folder(), 2, f"({words}): {error}")
+        status, cause = 2, str(error)
+    except OutOfTime as error:
+        status, cause = jobs.OUT_OF_TIME, str(error)
     except Exception as error:
         traceback.print_exc()
-        return Outcome(jobs.hydra_folder(), 1, f"({words}): {error!r}")
-    return Outcome(jobs.hydra_folder())
+        status, cause = 1, repr(error)
+    failure = Failure(number, str(jobs.hydra_folder()), status, f"({words}): {cause}")
+    write_whole(failures / f"{number}.json", json.dumps(failure))
+    raise JobFailed(cause)
+
+
+def _failures(folder: Path) -> list[Failure]:
+    paths = (folder / FAILURES).glob("[!.]*.json")
+    return sorted(Failure(*json.loads(path.read_bytes())) for path in paths)
+
+
+def _key(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0].replace("/", ".")
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""The Lightning loop, the run folder and the frame of the report."""
+"""Training under Lightning: modules, callbacks, devices and the run folder."""

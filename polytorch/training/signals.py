@@ -40,6 +40,12 @@ def exit_on_sigterm() -> Iterator[None]:
         yield
 
 
+def install(numbers: Iterable[int], handler: Any) -> dict[int, Any]:
+    """Set the signals' handler, and return their previous ones."""
+    in_main_thread = threading.current_thread() is threading.main_thread()  # no other gets signals
+    return {number: signal.signal(number, handler) for number in numbers if in_main_thread}
+
+
 def _terminate(*_: Any) -> NoReturn:
     # A job that exits within its grace time counts as failed, and Slurm would not requeue it.
     while slurm.in_grace_time():
@@ -49,8 +55,7 @@ def _terminate(*_: Any) -> NoReturn:
 
 @contextmanager
 def _handling(numbers: Iterable[int], handler: Callable[[int, Any], Any]) -> Iterator[None]:
-    in_main_thread = threading.current_thread() is threading.main_thread()  # no other gets signals
-    previous = {number: signal.signal(number, handler) for number in numbers if in_main_thread}
+    previous = install(numbers, handler)
     try:
         yield
     finally:

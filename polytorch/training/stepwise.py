@@ -1,20 +1,26 @@
-"""Lightning's side of a search that needs neither gradients nor batches."""
+"""Lightning's side of a search that keeps its own data and takes its own steps."""
 
-from collections.abc import Iterator
-from itertools import count
-from typing import Any
+from typing import Any, ClassVar
 
+import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
 
 class Stepwise(LightningModule):
-    """A search that advances until it is finished. One Lightning step covers many moves."""
+    """A search that advances until it is finished.
+
+    One Lightning step covers many moves. It is also an epoch, since that is when callbacks such as
+    `EarlyStopping` look at the metrics.
+    """
+
+    can_end_early: ClassVar[bool] = False  # whether its state after any step is a usable result
 
     def __init__(self, stage: str) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.stage = stage  # names the progress bar, the curves and the checkpoint
+        self._plotted: dict[str, float] = {}
 
     @property
     def progress(self) -> float:
@@ -24,29 +30,39 @@ class Stepwise(LightningModule):
     def advance(self) -> None:
         raise NotImplementedError
 
-    def snapshot(self) -> dict[str, Tensor]:
-        """All that `restore` needs to continue exactly."""
+    def snapshot(self) -> dict[str, Any]:
+        """All that `restore` needs to continue exactly, as tensors and plain values."""
         raise NotImplementedError
 
-    def restore(self, snapshot: dict[str, Tensor]) -> None:
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Continue from a snapshot whose tensors are on the CPU."""
         raise NotImplementedError
 
     def plot(self, position: int, **values: float) -> None:
-        """Add a point to TensorBoard curves, at the search's own count rather than Lightning's.
+        """Add a point to the loggers' curves, at the search's own count rather than Lightning's.
 
         TensorBoard groups charts by what precedes the first slash. A family of curves, such as
         "activations/tanh", gets a group of its own, or it would bury the stage's other charts.
         """
-        if self.logger:
-            points = {f"{self.stage}{'-' if '/' in k else '/'}{k}": v for k, v in values.items()}
-            self.logger.log_metrics(points, position)
+        self._plotted |= values
+        points = {f"{self.stage}{'-' if '/' in k else '/'}{k}": v for k, v in values.items()}
+        for logger in self.loggers:
+            logger.log_metrics(points, position)
 
     def training_step(self, *_: Any) -> None:
+        self._plotted = {}
         self.advance()
-        self.trainer.should_stop = self.progress >= 1
+        self.optimizers().step()  # type: ignore[union-attr]  # Lightning's dummy counts the step
+        # Callbacks see this step's points only, or a step without any would count as no progress.
+        metrics: dict[str, Tensor] = self.trainer.callback_metrics
+        metrics.clear()
+        metrics.update((name, torch.tensor(value)) for name, value in self._plotted.items())
 
-    def train_dataloader(self) -> Iterator[int]:
-        return count()
+    def train_dataloader(self) -> list[int]:
+        return [0]
 
     def configure_optimizers(self) -> None:
         return None
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["search"] = self.snapshot()

@@ -14,7 +14,6 @@ from tensorboard.plugins.hparams import metadata
 
 from polytorch import config
 from polytorch.cli.main import main
-from polytorch.report.page import Section
 from polytorch.training.growth import Growth
 from polytorch.training.runs.run_folder import locked
 
@@ -23,10 +22,9 @@ QUICK = ["train", "dma", f"{AWKWARD}.csv", "recipe=paper", "rbf.centres=5"]
 
 
 @pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch, small_dma):
+def workplace(tmp_path, monkeypatch, small_dma, blank_reports):
     monkeypatch.chdir(tmp_path)
     small_dma.iloc[::2].to_csv(f"{AWKWARD}.csv", index=False)
-    monkeypatch.setattr(Section, "png", b"")  # drawing is most of a quick run
 
 
 def status(*argv):

@@ -3,11 +3,11 @@ import pytest
 import polytorch
 from polytorch import InputError
 from polytorch.tg.example import example_table
-from polytorch.training.runs.run_folder import HASH_LINE, claim
+from polytorch.training.runs.run_folder import claim, config_text
 
 
 def config(data="abc", seed=0, seconds=30):
-    return f"{HASH_LINE}{data}\nseed: {seed}\ntrainer: {{checkpoint_seconds: {seconds}}}\n"
+    return config_text(data, f"seed: {seed}\ntrainer: {{checkpoint_seconds: {seconds}}}\n")
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,9 @@ class Counting(Stepwise):
 
 
 def saved_count(folder):
-    return int(torch.load(folder / "checkpoints" / "counting.pt", weights_only=True)["count"])
+    return int(
+        torch.load(folder / "checkpoints" / "counting.pt", weights_only=True)["search"]["count"]
+    )
 
 
 @pytest.mark.parametrize(

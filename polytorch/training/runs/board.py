@@ -30,8 +30,8 @@ class Board(Logger):
 
     name, version = "tensorboard", 0
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
         self._pending: list[Event] = []
         self._written = time.monotonic()
 

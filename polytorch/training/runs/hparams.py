@@ -1,14 +1,15 @@
-"""A run's line in TensorBoard's HParams table.
+"""A run's settings and scores for its loggers, above all its line in TensorBoard's HParams table.
 
 TensorBoard takes the table's columns from whichever run it meets first, so every run declares the
-same ones: the settings of both tasks. A column holds numbers or text, never both, and has no way
-to say "none". A setting that is null, or belongs to the other task, is therefore 0 or empty.
+same ones: the settings of all tasks. A column holds numbers or text, never both, and has no way
+to say "none". A setting that is null, or belongs to another task, is therefore 0 or empty.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import is_dataclass
+from dataclasses import asdict, is_dataclass
 from typing import Any, get_type_hints
 
+from lightning.pytorch.loggers import Logger
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api_pb2, metadata
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
@@ -16,31 +17,51 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
 from polytorch.training.runs import scores
 from polytorch.training.runs.board import Board
-from polytorch.training.settings import NOT_OF_THE_FIT, dotted
+from polytorch.training.settings import NOT_OF_THE_FIT, RunSettings, dotted, is_within
 
 NUMBERS = (int, float, int | None, float | None)
 SHOWN = ("recipe", "seed", "data", "task", "cv.folds")
 
 
 def log_settings(
-    board: Board, values: Mapping[str, Any], schemas: Iterable[type], swept: Iterable[str]
+    loggers: Iterable[Logger],
+    values: Mapping[str, Any],
+    defaults: Iterable[RunSettings],
+    swept: Iterable[str],
 ) -> None:
-    """Add the line, with a column for each field of the dataclasses in `schemas`.
+    """Give each logger the run's settings, which `values` has under their dotted keys.
 
-    The table opens with five columns, and the `swept` keys are to be among them.
+    TensorBoard gets a column for each setting in `defaults` too. Its table opens with five columns,
+    and the `swept` keys are to be among them.
     """
-    hints = {"data": str} | {
-        key: hint for schema in schemas for key, hint in dotted(_hints(schema)).items()
-    }
-    numeric = {key: hint in NUMBERS for key, hint in hints.items() if key not in NOT_OF_THE_FIT}
+    numeric = _numeric_keys(values, defaults)
     row = {key: _cell(values.get(key), number) for key, number in numeric.items()}
     shown = [key for key in dict.fromkeys([*swept, *SHOWN]) if key in numeric][: len(SHOWN)]
-    board.add(_columns(numeric, shown))
-    board.add(hparams_pb(row, trial_id=_text(board.folder.parent)))  # or equal rows are merged
+    for logger in loggers:
+        if isinstance(logger, Board):
+            logger.add(_columns(numeric, shown))
+            logger.add(hparams_pb(row, _text(logger.folder.parent)))  # or equal rows are merged
+        else:
+            logger.log_hyperparams({key: values[key] for key in values if key in numeric})
 
 
-def log_scores(board: Board, metrics: Mapping[str, Any]) -> None:
-    board.log_metrics({f"scores/{k}": v for k, v in scores.main_scores(metrics).items()})
+def log_scores(loggers: Iterable[Logger], metrics: Mapping[str, Any]) -> None:
+    for logger in loggers:
+        logger.log_metrics({f"scores/{k}": v for k, v in scores.main_scores(metrics).items()}, 0)
+
+
+def _numeric_keys(values: Mapping[str, Any], defaults: Iterable[RunSettings]) -> dict[str, bool]:
+    """Whether each column holds numbers: by the setting's declared type, or else by its value."""
+    hints: dict[str, Any] = {}
+    known: dict[str, Any] = {}
+    for settings in defaults:
+        hints |= dotted(_hints(type(settings)))
+        known |= dotted(asdict(settings))
+    return {
+        key: hints.get(key, type(value)) in NUMBERS
+        for key, value in {**known, **values}.items()
+        if not is_within(key, NOT_OF_THE_FIT)
+    }
 
 
 def _hints(schema: type) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from polytorch.errors import InputError
 from polytorch.io.files import write_whole
 from polytorch.io.model_file import library_versions
 from polytorch.training import slurm
@@ -25,12 +26,16 @@ log = logging.getLogger(__name__)
 def note_start(folder: Path, about: Mapping[str, Any], device: torch.device) -> None:
     """Add this start to the record, and say so if it is not the first."""
     path, start = folder / RECORD, _start(device)
-    earlier = json.loads(path.read_bytes())["starts"] if path.exists() else []
+    try:
+        earlier = json.loads(path.read_bytes())["starts"] if path.exists() else []
+        changed = [key for key in SHAPE_THE_BITS if earlier and start[key] != earlier[0][key]]
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path}: damaged. Delete it, and the run will continue.") from error
     write_whole(path, json.dumps({**about, "starts": [*earlier, start]}, indent=2) + "\n")
     if not earlier:
         return
     log.warning(f"Continuing the run in {folder}.")
-    if changed := [key for key in SHAPE_THE_BITS if start[key] != earlier[0][key]]:
+    if changed:
         log.warning(
             f"It began with other {' and '.join(changed)} (see {RECORD}), so its model may differ "
             "from that of an uninterrupted run."

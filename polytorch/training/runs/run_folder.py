@@ -1,31 +1,47 @@
 """The folder of one training run. Nothing that another run left is ever overwritten."""
 
 import json
-import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
 
 from polytorch.errors import InputError
-from polytorch.io.csv_output import to_csv
+from polytorch.io.container import FILE_NAME
 from polytorch.io.files import PARTIALS, write_whole
 from polytorch.io.folders import is_empty, make_folder
-from polytorch.io.model_file import FILE_NAME, StoredModel
-from polytorch.training.runs.record import RECORD
-from polytorch.training.settings import NOT_OF_THE_FIT, dotted
+from polytorch.io.model_file import StoredModel
+from polytorch.training.settings import NOT_OF_THE_FIT, dotted, is_within
 
 CONFIG, METRICS, LOCK = "config.yaml", "metrics.json", ".lock"
-HASH_LINE = "# table sha256: "  # heads config.yaml, so that one write claims a folder
+# Two comments head config.yaml, so that one write claims a folder. Raise the format's number when
+# settings, their defaults or a search change, as earlier runs can then not continue exactly.
+HASH_LINE = "# table sha256: "
+FORMAT_LINE = "# run format: 2"
 
 
-class AlreadyFinished(InputError):
-    """The folder holds the very run that was asked for."""
+class HoldsFinishedRun(InputError):
+    """The folder holds a finished run, which may be the very one that was asked for.
+
+    Attributes:
+        differing: The keys of the settings in which the two differ, and "data" if their tables do.
+        outdated: Whether the run is of another format, whose keys and defaults were not today's.
+    """
+
+    def __init__(
+        self, message: str, differing: tuple[str, ...] = (), outdated: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.differing, self.outdated = differing, outdated
+
+
+def config_text(sha256: str, settings_yaml: str) -> str:
+    """The content of config.yaml."""
+    return f"{HASH_LINE}{sha256}\n{FORMAT_LINE}\n{settings_yaml}"
 
 
 @contextmanager
@@ -36,15 +52,14 @@ def claim(folder: Path, config: str) -> Iterator[None]:
         _check(folder, config)
         for partial in list(folder.rglob(PARTIALS)):
             partial.unlink()
+        found = set(folder.iterdir())
         write_whole(folder / CONFIG, config)
         try:
             yield
         except InputError:
             if not any(folder.glob("checkpoints/*.pt")):  # free it for the corrected command
-                for name in ("tensorboard", "checkpoints"):
-                    shutil.rmtree(folder / name, ignore_errors=True)
-                for name in (RECORD, CONFIG):
-                    (folder / name).unlink(missing_ok=True)
+                for added in set(folder.iterdir()) - found:
+                    shutil.rmtree(added) if added.is_dir() else added.unlink()
             raise
 
 
@@ -69,58 +84,55 @@ def settings_in(config: str) -> dict[str, Any]:
     try:
         first, _, rest = config.partition("\n")
         settings = dotted(yaml.safe_load(rest)) | {"data": first.removeprefix(HASH_LINE)}
+        if objective := settings.get("objective"):  # its rows shape the fit, but not its score
+            settings["objective"] = objective.partition("_")[0]
     except (yaml.YAMLError, AttributeError, TypeError) as error:
         raise ValueError(f"{CONFIG} holds no settings") from error
-    kept = {key: value for key, value in settings.items() if key not in NOT_OF_THE_FIT}
+    kept = {key: value for key, value in settings.items() if not is_within(key, NOT_OF_THE_FIT)}
     return {key: str(value) if isinstance(value, list) else value for key, value in kept.items()}
 
 
-def write_results(
-    folder: Path,
-    model: StoredModel,
-    predictions: pd.DataFrame,
-    report: str,
-    metrics: dict[str, Any],
-) -> None:
+def write_results(folder: Path, model: StoredModel, files: Mapping[str, str]) -> None:
+    """Finish a run with its model, the text of further files by their names, and its metrics."""
     model.save(folder / FILE_NAME)
-    write_whole(folder / "predictions.csv", to_csv(predictions))
-    write_whole(folder / "report.html", report)
+    for name, text in files.items():
+        write_whole(folder / name, text)
     # Last, because this file marks the run as finished.
-    write_whole(folder / METRICS, json.dumps(_without_nan(metrics), indent=2) + "\n")
+    write_whole(folder / METRICS, json.dumps(model.metrics, indent=2) + "\n")
 
 
 def _check(folder: Path, config: str) -> None:
     if is_empty(folder):
         return
     try:
-        theirs = settings_in((folder / CONFIG).read_text(encoding="utf-8"))
+        stored = (folder / CONFIG).read_text(encoding="utf-8")
+        theirs, ours = settings_in(stored), settings_in(config)
+        if not stored.startswith(HASH_LINE):
+            raise ValueError(f"{CONFIG} is another program's")
     except (OSError, ValueError):
         raise InputError(f"{folder}: already holds other files. Choose another --out.") from None
-    difference = _difference(theirs, settings_in(config))
+    outdated = stored.splitlines()[1] != FORMAT_LINE
+    differing = tuple(key for key in ours | theirs if theirs.get(key) != ours.get(key))
+    other = " of another version of polytorch" if outdated else _difference(differing, theirs, ours)
     if (folder / METRICS).exists():
-        error = InputError if difference else AlreadyFinished
-        raise error(f"{folder}: already holds a finished run{difference}. Choose another --out.")
-    if difference:
+        message = f"{folder}: already holds a finished run{other}. Choose another --out."
+        raise HoldsFinishedRun(message, differing, outdated)
+    if outdated:
         raise InputError(
-            f"{folder}: already holds an unfinished run{difference}. Repeat its command to "
+            f"{folder}: holds an unfinished run{other}, which this one cannot continue exactly. "
+            "It is left as it is. Finish it with the version that began it, or start anew: move "
+            "the folder away, or choose another --out."
+        )
+    if differing:
+        raise InputError(
+            f"{folder}: already holds an unfinished run{other}. Repeat its command to "
             "continue it, or choose another --out."
         )
 
 
-def _difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str:
-    keys = [key for key in ours | theirs if theirs.get(key) != ours.get(key)]
+def _difference(keys: tuple[str, ...], theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> str:
     if not keys:
         return ""
-    key = keys[0]
-    if key == "data":
+    if (key := keys[0]) == "data":
         return " of other data"
     return f" with other settings ({key} is {theirs.get(key)} there and {ours.get(key)} here)"
-
-
-def _without_nan(value: Any) -> Any:
-    """JSON has null, but neither NaN nor infinity."""
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

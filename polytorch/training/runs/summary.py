@@ -36,7 +36,21 @@ def find_runs(folders: Iterable[Path]) -> tuple[list[Run], list[Path]]:
             if (path / CONFIG).is_file():
                 found.setdefault(path.resolve(), path)
     finished = [path for path in found.values() if (path / METRICS).exists()]
-    return list(map(_read, finished)), [path for path in found.values() if path not in finished]
+    return list(map(read_run, finished)), [path for path in found.values() if path not in finished]
+
+
+def read_run(folder: Path) -> Run:
+    """The records of a finished run, of this or an earlier version."""
+    try:
+        metrics = json.loads((folder / METRICS).read_bytes())
+        settings = settings_in((folder / CONFIG).read_text(encoding="utf-8"))
+        data = data_label(metrics["sources"], metrics["data_sha256"])
+        # A user's own key may have the name of one of the table's columns.
+        taken = ("run", *scores.all_scores(metrics))
+        settings = {f"given_{k}" if k in taken else k: value for k, value in settings.items()}
+        return Run(folder, settings | {"data": data}, metrics)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder}: its records are damaged ({error}). Leave it out.") from error
 
 
 def score_table(runs: Sequence[Run]) -> pd.DataFrame:
@@ -44,7 +58,8 @@ def score_table(runs: Sequence[Run]) -> pd.DataFrame:
     keys = _differing(runs)
     labels = [{"run": str(run.folder)} | {k: run.settings.get(k) for k in keys} for run in runs]
     table = pd.DataFrame([scores.main_scores(run.metrics) for run in runs])
-    return pd.DataFrame(labels, dtype=object).join(table[[n for n in scores.NAMES if n in table]])
+    names = [name for name in dict.fromkeys([*scores.NAMES, *table]) if name in table]
+    return pd.DataFrame(labels, dtype=object).join(table[names])
 
 
 def table_1(runs: Sequence[Run]) -> pd.DataFrame:
@@ -89,16 +104,6 @@ def _differing(runs: Sequence[Run]) -> list[str]:
         for key, value in run.settings.items():
             values.setdefault(key, set()).add(value)
     return [key for key, seen in values.items() if len(seen) > 1]
-
-
-def _read(folder: Path) -> Run:
-    try:
-        metrics = json.loads((folder / METRICS).read_bytes())
-        settings = settings_in((folder / CONFIG).read_text(encoding="utf-8"))
-        data = data_label(metrics["sources"], metrics["data_sha256"])
-        return Run(folder, settings | {"data": data}, metrics)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder}: its records are damaged ({error}). Leave it out.") from error
 
 
 def _natural(path: Path) -> list[str]:

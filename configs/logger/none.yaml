@@ -1,0 +1,1 @@
+# No curves. The scores are still in metrics.json.

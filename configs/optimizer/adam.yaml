@@ -1,0 +1,2 @@
+# @package refine.optimizer
+_target_: torch.optim.Adam

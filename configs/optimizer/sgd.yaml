@@ -1,0 +1,3 @@
+# @package refine.optimizer
+_target_: torch.optim.SGD
+momentum: 0.9

@@ -1,0 +1,152 @@
+"""One process for each device of a fit, started by Lightning's launcher.
+
+The process that starts them keeps the run folder and the loggers. It writes the points that they
+send, passes signals on, and ends with their result or their first error.
+"""
+
+import multiprocessing
+import os
+import pickle
+import socket
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from lightning.fabric import Fabric
+from lightning.fabric.plugins.environments import LightningEnvironment
+from lightning.fabric.strategies import DDPStrategy
+from lightning.pytorch.loggers import Logger
+
+from polytorch.errors import InputError
+from polytorch.io.files import write_whole
+from polytorch.training import signals, threads
+from polytorch.training.session import quiet
+from polytorch.training.team import PATIENCE, Team
+
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.05
+WORKER = "POLYTORCH_WORKER"  # is set in the environment of the processes
+
+
+def launch(
+    work: Callable[[Sequence[Logger], Team], Result], count: int, loggers: Sequence[Logger]
+) -> Result:
+    """What `work` returns in the first of `count` new processes. Both must pickle."""
+    others = set(multiprocessing.active_children())
+    pipes = [multiprocessing.Pipe() for _ in range(count)]
+    ours, theirs = zip(*pipes, strict=True)
+    # Work and results travel as files, since the launcher's queue hangs on more than a pipe holds.
+    with tempfile.TemporaryDirectory() as name, _workers_environment(), quiet():
+        mailbox = Path(name)
+        write_whole(mailbox / "work", pickle.dumps(work))
+        fabric = Fabric(
+            accelerator="cpu",  # they exchange objects only, and each session takes its own GPU
+            devices=count,
+            strategy=DDPStrategy(start_method="spawn", timeout=PATIENCE),
+            plugins=[LightningEnvironment()],
+        )
+        with signals.deferred() as received, ThreadPoolExecutor(1) as pool:
+            launched = pool.submit(fabric.launch, _worker, mailbox, theirs, torch.get_num_threads())
+            try:
+                _relay(ours, loggers, launched, until=lambda: bool(received))
+            except BaseException:
+                loggers = []  # one of them has failed
+                raise
+            finally:
+                for process in set(multiprocessing.active_children()) - others:
+                    process.terminate()  # on which it saves its step
+                _relay(ours, loggers, launched, until=lambda: False)
+        if (mailbox / "error").exists():
+            raise pickle.loads((mailbox / "error").read_bytes())
+        launched.result()
+        return pickle.loads((mailbox / "result").read_bytes())
+
+
+def refuse_unguarded_script() -> None:
+    """New processes import the main script, and would each start the whole fit again."""
+    if WORKER in os.environ:
+        raise InputError(
+            "With several trainer.devices, each process imports your script. Put the fit under "
+            '`if __name__ == "__main__":`.'
+        )
+
+
+class Forwarder(Logger):
+    """Sends a process's points to the loggers of the one that started it."""
+
+    name, version = "forwarder", 0
+
+    def __init__(self, pipe: Connection) -> None:
+        self.pipe = pipe
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        self._call("log_metrics", dict(metrics), step)
+
+    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+        """The run's settings have been logged already."""
+
+    def save(self) -> None:
+        self._call("save")
+
+    def _call(self, method: str, *arguments: Any) -> None:
+        with suppress(EOFError, OSError):  # if that process was killed, this one still saves
+            self.pipe.send((method, arguments))
+            self.pipe.recv()  # points must be written before the checkpoint that follows them
+
+
+def _relay(
+    pipes: Sequence[Any], loggers: Sequence[Logger], launched: Future, until: Callable[[], bool]
+) -> None:
+    while not launched.done() and not until():
+        ready: Any = wait(pipes, POLL_SECONDS)
+        for pipe in ready:
+            method, arguments = pipe.recv()
+            try:
+                for logger in loggers:
+                    getattr(logger, method)(*arguments)
+            finally:
+                pipe.send(None)
+
+
+def _worker(fabric: Fabric, mailbox: Path, pipes: Sequence[Connection], thread_count: int) -> None:
+    team = Team(fabric.global_rank, fabric.world_size)
+    torch.set_num_threads(thread_count)  # as on one device, since fewer would round differently
+    try:
+        work = pickle.loads((mailbox / "work").read_bytes())
+        with threads.within_allocation():
+            result = work([Forwarder(pipes[team.rank])], team)
+        if team.rank == 0:
+            write_whole(mailbox / "result", pickle.dumps(result))
+    except BaseException as error:
+        error.add_note(f"In the process of device {team.rank}:\n{traceback.format_exc()}")
+        pickled = pickle.dumps(error)
+        # The first error is the cause. The others will be about the process that has left.
+        with suppress(FileExistsError), (mailbox / "error").open("xb") as file:
+            file.write(pickled)
+        sys.exit(1)  # on which the launcher stops the others
+
+
+@contextmanager
+def _workers_environment() -> Iterator[None]:
+    """The variables that the new processes inherit. Lightning adds its own, which go afterwards."""
+    before = dict(os.environ)
+    # Threads that spin while they wait would take the cores from the other processes.
+    os.environ.update({WORKER: "1", "OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "0"})
+    for _, interface in socket.if_nameindex():
+        if interface in ("lo", "lo0"):  # all are on this node, and nobody else need reach them
+            os.environ["GLOO_SOCKET_IFNAME"] = interface
+    for name in ("SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID"):  # this process alone waits out a grace time
+        os.environ.pop(name, None)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
