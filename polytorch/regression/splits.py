@@ -20,17 +20,19 @@ _TRAINING = {"0", "0.0", "false", "no", "train", "training", ""}
 class Groups(NamedTuple):
     labels: np.ndarray  # equal for the rows of one group
     noun: str  # what users call a group, such as "polymer"
+    always_train: Mask | None = None  # rows that no random choice holds out
+
+    @property
+    def eligible(self) -> Mask:
+        """The rows that a random choice may hold out."""
+        return np.ones(len(self.labels), bool) if self.always_train is None else ~self.always_train
 
 
 class Splits(NamedTuple):
     test: Mask
     validation: Mask
     folds: list[Mask]  # the rows that each holds out
-
-    @property
-    def folded(self) -> Mask:
-        """The rows that take part in cross-validation."""
-        return np.any(self.folds, axis=0)
+    folded: Mask  # the rows that take part in cross-validation, some perhaps only to train
 
     @property
     def sets(self) -> dict[str, Mask]:
@@ -41,7 +43,7 @@ class Splits(NamedTuple):
 
     def among(self, rows: Mask) -> "Splits":
         folds = [fold[rows] for fold in self.folds if fold[rows].any()]
-        return Splits(self.test[rows], self.validation[rows], folds)
+        return Splits(self.test[rows], self.validation[rows], folds, self.folded[rows])
 
 
 def split(
@@ -51,15 +53,13 @@ def split(
     if test is None and (column := settings.split.column) is not None:
         test = whole_groups(_marked(table, column), groups, f"The column {column}")
     elif test is None:
-        test = validation.hold_out(groups.labels, settings.split.test, settings.seed)
+        test = _at_random(groups, groups.eligible, settings.split.test, settings.seed)
     objective = getattr(settings, "objective_set", None)
     share = settings.split.validation or OBJECTIVE_VALIDATION * (objective == "validation")
-    validating = np.zeros_like(test)
-    validating[~test] = validation.hold_out(groups.labels[~test], share, settings.seed)
-    folds = _folds(table, groups, settings)
-    if objective == "cv":  # the test rows must not steer a sweep
-        folds = [fold & ~test for fold in folds if (fold & ~test).any()]
-    return Splits(test, validating, folds)
+    validating = _at_random(groups, groups.eligible & ~test, share, settings.seed)
+    folded = ~test if objective == "cv" else np.ones_like(test)  # no test row may steer a sweep
+    folds = [fold & folded for fold in _folds(table, groups, settings) if (fold & folded).any()]
+    return Splits(test, validating, folds, folded)
 
 
 def whole_groups(marked: Mask, groups: Groups, chooser: str) -> Mask:
@@ -74,17 +74,28 @@ def whole_groups(marked: Mask, groups: Groups, chooser: str) -> Mask:
     return test
 
 
+def _at_random(groups: Groups, among: Mask, share: float, seed: int) -> Mask:
+    chosen = np.zeros_like(among)
+    if among.any():
+        chosen[among] = validation.hold_out(groups.labels[among], share, seed)
+    return chosen
+
+
 def _folds(table: pd.DataFrame, groups: Groups, settings: RegressionSettings) -> list[Mask]:
-    masks = validation.folds(table, groups.labels, settings.cv, settings.seed)
+    among = groups.eligible
+    if (column := settings.cv.column) is not None:  # a row with a blank cell always trains
+        require_columns(table, [column])
+        among = table[column].astype("string").fillna("").str.strip().ne("").to_numpy(bool)
+    masks = validation.folds(table[among], groups.labels[among], settings.cv, settings.seed)
     if not masks:
         return []
-    given = np.argmax(masks, axis=0)
+    given = np.full(len(table), np.nan)  # for the rows that always train
+    given[among] = np.select(masks, range(len(masks)), np.nan)
     fold = pd.Series(given).groupby(groups.labels).transform("first").to_numpy()
-    _report_moved(fold != given, "the fold", groups.noun)
-    if len(set(fold)) < 2:
-        column = settings.cv.column
+    _report_moved(np.isfinite(fold) & (fold != given), "the fold", groups.noun)
+    if len(numbers := np.unique(fold[np.isfinite(fold)])) < 2:
         raise InputError(f"Every fold of the column {column} holds the same {groups.noun}s.")
-    return [fold == i for i in np.unique(fold)]
+    return [fold == i for i in numbers]
 
 
 def _marked(table: pd.DataFrame, column: str) -> Mask:
