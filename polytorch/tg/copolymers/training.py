@@ -1,0 +1,167 @@
+"""A training table of any polymers, as the two things that a model learns from it.
+
+The model of homopolymers learns first, from `Measurements.homopolymers`. `Measurements.mixing` then
+learns what that model and the Fox equation leave unexplained.
+"""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from polytorch.errors import InputError
+from polytorch.io.arrays import numbers
+from polytorch.tg.copolymers import compositions, molar_mass
+from polytorch.tg.copolymers.compositions import Polymer
+from polytorch.tg.copolymers.correction import Correction
+from polytorch.tg.copolymers.correction_fit import fit_correction
+from polytorch.tg.copolymers.ends import Ends, PredictHomopolymers
+from polytorch.tg.copolymers.implied import implied_ends
+from polytorch.tg.copolymers.mixing import Z_90, Mixing
+from polytorch.tg.copolymers.mixtures import Mixtures
+from polytorch.tg.repeat_unit import RepeatUnit
+
+MOST_ROWS = 4000  # and as many pairs of units; the Gaussian process costs their cube
+DETERMINED_K = 20.0  # an implied end with a smaller standard deviation counts as measured
+FEWEST_HOMOPOLYMERS = 4
+# Prior standard deviations of an end's offset: where the model's value came from these very rows
+# and so is no evidence of its own, and otherwise the least that the model's interval may claim.
+FREE_END_K, LEAST_END_K = 25.0, 5.0
+
+
+def training_polymers(table: pd.DataFrame) -> list[Polymer]:
+    """Each row's polymer. A row with a fault is an error."""
+    polymers = compositions.polymers(table)
+    for number, polymer in enumerate(polymers, 1):
+        if polymer.fault:
+            raise InputError(f"Row {number} of the table: {polymer.fault}")
+    return polymers
+
+
+def by_main_unit(table: pd.DataFrame, polymers: Sequence[Polymer]) -> pd.DataFrame:
+    """The table with each row's most abundant unit as its `smiles`, to stand for the row."""
+    main = [max(p.components, key=lambda component: component.mass_fraction) for p in polymers]
+    return table.assign(smiles=[component.text for component in main])
+
+
+class Measurements:
+    """Measured polymers, with their Tg extrapolated to infinite molar mass.
+
+    Args:
+        table: The user's rows, with `tg_K`. It may be None.
+        further: Numeric columns of `table` that are inputs beside the composition. If it has no
+            copolymer, they are left to the model of homopolymers.
+        base: Published rows with a `collection` column, as `published.table` gives them. They teach
+            how pairs of units and short chains behave, and move no homopolymer's value.
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame | None,
+        further: Sequence[str] = (),
+        base: pd.DataFrame | None = None,
+    ) -> None:
+        parts = [part for part in (table, base) if part is not None]
+        self.table, self.own_rows = parts[0], 0 if table is None else len(table)
+        self.polymers = [polymer for part in parts for polymer in training_polymers(part)]
+        self.conditions = pd.concat([part.filter(["meso_fraction"]) for part in parts])
+        collections = [] if base is None else base["collection"].factorize()[0] + 1
+        self.source = torch.tensor([0] * self.own_rows + list(collections))
+        self.has_copolymers = any(p.components[1:] for p in self.polymers[: self.own_rows])
+        self.further = list(further)
+
+        values = numbers(self.table, self.further)
+        typical = np.tile(values.mean(axis=0), (len(self.polymers) - len(values), 1))
+        self.values = np.concatenate([values, typical])
+        tg_K = torch.tensor(np.concatenate([numbers(part, ["tg_K"])[:, 0] for part in parts]))
+        self.flory_fox, self.tg_K = self._at_infinite_mass(tg_K)
+
+    def homopolymers(self, enough: int = FEWEST_HOMOPOLYMERS) -> pd.DataFrame:
+        """The user's rows as a table of `smiles` and `tg_K`, for endless homopolymers.
+
+        A unit that appears only in copolymers gets the Tg that they imply, if they determine it.
+        The best determined of the rest make the table up to `enough` units.
+        """
+        own, tg_K = self.polymers[: self.own_rows], self.tg_K[: self.own_rows].numpy()
+        alone = np.array([len(polymer.components) == 1 for polymer in own])
+        measured = by_main_unit(self.table, own).assign(tg_K=tg_K)[alone]
+        measured = measured.drop(columns=compositions.composition_columns(measured))
+
+        known = len({polymer.system for polymer in own if len(polymer.components) == 1})
+        implied = implied_ends(own, tg_K).sort_values("spread_K", kind="stable")
+        kept = (implied["spread_K"] < DETERMINED_K) | (np.arange(len(implied)) < enough - known)
+        parts = [part for part in (measured, implied.loc[kept, ["smiles", "tg_K"]]) if len(part)]
+        table = pd.concat(parts, ignore_index=True) if parts else measured
+        table.attrs = self.table.attrs
+        return table
+
+    def mixing(self, predict: PredictHomopolymers, learned: Iterable[RepeatUnit] = ()) -> Mixing:
+        """What the rows teach beyond `predict`, which has `learned` these units from them."""
+        rows, learned = self._chosen_rows(), set(learned)
+        ends = Ends.predicted([self.polymers[i] for i in rows], self.conditions.iloc[rows], predict)
+        answered = [i for i, tg_K in enumerate(ends.column("tg_K")) if not math.isnan(sum(tg_K))]
+        rows, ends = [rows[i] for i in answered], ends.take(answered)
+        polymers = [self.polymers[row] for row in rows]
+        mixtures = Mixtures.of(
+            polymers, ends.column("tg_K"), self.values[rows, : None if self.has_copolymers else 0]
+        )
+        if not rows:
+            return Mixing.of(mixtures, Correction.none(), self.flory_fox, [])
+
+        # Each published collection has offsets of its own, under keys that no prediction has.
+        source = self.source[rows]
+        theirs = -(mixtures.end_keys // 2 + source[:, None]) * (mixtures.end_keys != 0)
+        mixtures = mixtures._replace(end_keys=theirs.where(source[:, None] > 0, mixtures.end_keys))
+        spread_K = (ends.margins_K().mean(dim=2) / Z_90).nan_to_num(FREE_END_K).clamp(LEAST_END_K)
+        for row, polymer in enumerate(polymers):
+            for slot, component in enumerate(polymer.components):
+                if len(polymer.components) == 1 or (not source[row] and component.unit in learned):
+                    spread_K[row, slot] = max(FREE_END_K, spread_K[row, slot])
+        fitted = fit_correction(mixtures, self.tg_K[rows], spread_K, source)
+        return Mixing.of(*fitted, self.flory_fox, self.further * self.has_copolymers)
+
+    def _at_infinite_mass(self, tg_K: Tensor) -> tuple[molar_mass.FloryFox, Tensor]:
+        mn_g_mol = tg_K.new_tensor([polymer.mn_g_mol for polymer in self.polymers])
+        no_ends = [[1.0] * len(polymer.components) for polymer in self.polymers]
+        mixtures = Mixtures.of(self.polymers, no_ends, self.values)
+        keys = mixtures.keys[:, 0] * (mixtures.fractions[:, 0] == 1)
+        alike = zip(
+            self.source.tolist(),
+            [polymer.composition for polymer in self.polymers],
+            map(tuple, self.conditions.astype(str).to_numpy().tolist()),
+            map(tuple, self.values.tolist()),
+            strict=True,
+        )
+        flory_fox = molar_mass.fit_flory_fox(pd.Series(alike).factorize()[0], keys, tg_K, mn_g_mol)
+        log_factor, _ = flory_fox.log_factor(mixtures)
+        return flory_fox, molar_mass.at_infinite_mass(tg_K, mn_g_mol, log_factor)
+
+    def _chosen_rows(self) -> list[int]:
+        """The rows of the sources that have copolymers, the most telling first, up to MOST_ROWS."""
+        polymers, source = self.polymers, self.source.tolist()
+        mixed = [row for row, polymer in enumerate(polymers) if polymer.components[1:]]
+        comonomers = {(source[row], c.unit) for row in mixed for c in polymers[row].components}
+
+        def rank(row: int) -> int | None:
+            if (source[row], polymers[row].components[0].unit) in comonomers:
+                return 2 * (source[row] > 0) + (len(polymers[row].components) > 1)
+            return 4 if source[row] == 0 and self.has_copolymers else None
+
+        ranks = {row: rank(row) for row in np.random.default_rng(0).permutation(len(polymers))}
+        ordered = sorted(
+            (row for row in ranks if ranks[row] is not None), key=lambda r: ranks[r] or 0
+        )
+        pairs: set[tuple[object, object]] = set()
+        for count, row in enumerate(ordered):
+            pairs.update(combinations([c.unit for c in polymers[row].components], 2))
+            if max(count + 1, len(pairs)) > MOST_ROWS:
+                logging.getLogger(__name__).warning(
+                    f"The correction to Fox learns from {count} of {len(ordered)} rows."
+                )
+                return ordered[:count]
+        return ordered
