@@ -10,9 +10,10 @@ from polytorch.errors import InputError
 
 if TYPE_CHECKING:
     from polytorch import kernels, nn, optim
-    from polytorch.api import fit_dma, fit_tg, load, pretrained_tg
+    from polytorch.api import fit_dma, fit_table, fit_tg, load, pretrained_tg
     from polytorch.dma.prony.fit import fit_prony
     from polytorch.dma.reading.files import read_dma
+    from polytorch.table.reading import read_table
     from polytorch.tg.descriptors.sets import describe
     from polytorch.tg.reading import read_tg
 
@@ -22,6 +23,7 @@ __all__ = [
     "describe",
     "fit_dma",
     "fit_prony",
+    "fit_table",
     "fit_tg",
     "kernels",
     "load",
@@ -29,6 +31,7 @@ __all__ = [
     "optim",
     "pretrained_tg",
     "read_dma",
+    "read_table",
     "read_tg",
 ]
 
@@ -36,10 +39,12 @@ _HOMES = {
     "describe": "tg.descriptors.sets",
     "fit_dma": "api",
     "fit_prony": "dma.prony.fit",
+    "fit_table": "api",
     "fit_tg": "api",
     "load": "api",
     "pretrained_tg": "api",
     "read_dma": "dma.reading.files",
+    "read_table": "table.reading",
     "read_tg": "tg.reading",
 }
 
@@ -47,7 +52,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"polytorch.{_HOMES[name]}"), name)
-    if name in __all__:
+    if name in (*__all__, "sklearn"):  # not in `__all__`, as scikit-learn is optional
         return import_module(f"polytorch.{name}")
     raise AttributeError(f"module 'polytorch' has no attribute {name!r}")
 

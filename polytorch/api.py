@@ -1,20 +1,30 @@
 """Fitting and loading. Only fitting imports Hydra and Lightning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import torch
 
-from polytorch.dma.model import DmaModel
 from polytorch.errors import InputError
 from polytorch.io import container
-from polytorch.io.model_file import StoredModel, rebuild
-from polytorch.io.tables.reading import FilePath
-from polytorch.tg.model import TgModel
+from polytorch.io.tables.reading import FilePath, as_path
+
+if TYPE_CHECKING:
+    from polytorch.dma.model import DmaModel
+    from polytorch.table.model import TableModel
+    from polytorch.tg.model import TgModel
 
 SHIPPED_TG = Path(__file__).parent / "tg" / "pretrained.safetensors"
+
+# By the task that a model file names. Each is imported only when a file needs it.
+_MODELS = {
+    "dma": ("polytorch.dma.model", "DmaModel"),
+    "tg": ("polytorch.tg.model", "TgModel"),
+    "table": ("polytorch.table.model", "TableModel"),
+}
 
 
 def fit_dma(
@@ -23,12 +33,20 @@ def fit_dma(
     seed: int = 0,
     overrides: Sequence[str] = (),
     out: FilePath | None = None,
-) -> DmaModel:
-    """Fit `storage_Pa` and `loss_Pa` over `temperature_K` and `frequency_Hz`.
+) -> "DmaModel":
+    """Fit storage and loss modulus over temperature and frequency.
 
-    `overrides` are Hydra's, such as `["rbf.outputs=3"]`. Only with `out` is a run folder written.
+    Args:
+        table: `temperature_K`, `frequency_Hz`, `storage_Pa` and `loss_Pa`, as from `read_dma`.
+        recipe: `default`, or `paper` for the network of Kopal et al. (2019).
+        seed: Of every random choice.
+        overrides: Hydra's, such as `["rbf.outputs=3"]`.
+        out: A run folder to write, or to resume. Without it nothing is written.
+
+    Returns:
+        The model, with its scores in `metrics`.
     """
-    return cast(DmaModel, _fit("dma", table, recipe, seed, overrides, out))
+    return _fit("dma", table, recipe, seed, overrides, out)
 
 
 def fit_tg(
@@ -37,27 +55,75 @@ def fit_tg(
     seed: int = 0,
     overrides: Sequence[str] = (),
     out: FilePath | None = None,
-) -> TgModel:
-    """Fit `tg_K` to `smiles`, or to ready descriptor columns.
+) -> "TgModel":
+    """Fit the glass transition temperature to repeat units, or to ready descriptor columns.
 
-    `overrides` are Hydra's, such as `["mbfo.runs=4"]`. Only with `out` is a run folder written.
+    Args:
+        table: `tg_K` and `smiles`, or the columns of copolymers, as from `read_tg`.
+        recipe: `default`, or `paper` for the network of Epure et al. (2021).
+        seed: Of every random choice.
+        overrides: Hydra's, such as `["mbfo.runs=4"]` or `["base=tg"]`.
+        out: A run folder to write, or to resume. Without it nothing is written.
+
+    Returns:
+        The model, with its scores in `metrics`.
     """
-    return cast(TgModel, _fit("tg", table, recipe, seed, overrides, out))
+    return _fit("tg", table, recipe, seed, overrides, out)
 
 
-def load(path: FilePath) -> DmaModel | TgModel:
-    """Open a model file, or the one in a run folder, on the CPU."""
-    file = container.locate(Path(path))
-    classes: dict[str, type[StoredModel]] = {"dma": DmaModel, "tg": TgModel}
-    return cast(DmaModel | TgModel, rebuild(file, container.read(file), classes))
+def fit_table(
+    table: pd.DataFrame,
+    target: str | Sequence[str],
+    inputs: str | Sequence[str] | None = None,
+    recipe: str = "default",
+    seed: int = 0,
+    overrides: Sequence[str] = (),
+    out: FilePath | None = None,
+) -> "TableModel":
+    """Fit any numeric columns to other numeric columns, a column of repeat units, or both.
+
+    Args:
+        table: The rows. One that lacks an input is left out and named.
+        target: The column to learn, or several.
+        inputs: The columns to learn from. By default, the SMILES and all other numeric ones.
+        recipe: `default`, `rbf` for a grown Gaussian network, or `mbfo` for one evolved MLP.
+        seed: Of every random choice.
+        overrides: Hydra's, such as `["cv.folds=5"]`.
+        out: A run folder to write, or to resume. Without it nothing is written.
+
+    Returns:
+        The model, with its scores in `metrics`.
+    """
+
+    def with_columns(settings: Any) -> Any:  # their names bypass Hydra, whose grammar rejects many
+        names = settings.data.inputs if inputs is None else _names(inputs)
+        return replace(settings, data=replace(settings.data, target=_names(target), inputs=names))
+
+    return _fit("table", table, recipe, seed, overrides, out, with_columns)
 
 
-def pretrained_tg() -> TgModel:
+def load(path: FilePath) -> Any:
+    """Open a stored model on the CPU.
+
+    Args:
+        path: A model file or a run folder. A private file beside the model is read with it.
+
+    Returns:
+        A `DmaModel`, `TgModel`, `TableModel` or `PronySeries`.
+    """
+    file = container.locate(as_path(path))
+    contents = container.read(file)
+    if contents.task not in _MODELS:
+        raise InputError(f"{file}: only the private part of a model. Open the file beside it.")
+    module, name = _MODELS[contents.task]
+    return getattr(import_module(module), name).from_file(file, contents)
+
+
+def pretrained_tg() -> "TgModel":
     """The Tg model that comes with the package. docs/tg-model-card.md describes it."""
-    return cast(TgModel, load(SHIPPED_TG))
+    return load(SHIPPED_TG)
 
 
-@torch.inference_mode(False)  # which also turns gradients on, whatever the caller has set
 def _fit(
     task: str,
     table: pd.DataFrame,
@@ -65,13 +131,21 @@ def _fit(
     seed: int,
     overrides: Sequence[str],
     out: FilePath | None,
-) -> StoredModel:
+    adjust: Callable[[Any], Any] = lambda settings: settings,
+) -> Any:
+    import torch
+
     from polytorch import config, tasks
 
     overrides = [overrides] if isinstance(overrides, str) else overrides
-    settings = config.compose(task, [f"recipe={recipe}", f"seed={seed}", *overrides])
+    settings = adjust(config.compose(task, [f"recipe={recipe}", f"seed={seed}", *overrides]))
     if settings.files or settings.read:
         raise InputError(f"fit_{task} takes a table, not files. Read them with read_{task}.")
-    if out is None:
-        return tasks.fit_model(table, settings)
-    return tasks.train(table, settings, Path(out))[0]
+    with torch.inference_mode(False):  # which also turns gradients on, whatever the caller has set
+        if out is None:
+            return tasks.fit_model(table, settings)
+        return tasks.train(table, settings, Path(out))[0]
+
+
+def _names(columns: Any) -> list[str]:
+    return [str(name) for name in (columns if pd.api.types.is_list_like(columns) else [columns])]

@@ -1,4 +1,4 @@
-"""Print one network of a Tg model as a stand-alone Python function."""
+"""Print one network of a Tg or table model as a stand-alone Python function."""
 
 import argparse
 
@@ -6,18 +6,25 @@ from polytorch.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a Tg model file, a run folder, or tg")
+    parser.add_argument("model", metavar="MODEL", help="a model file, a run folder, or tg")
     parser.add_argument("--network", type=int, default=0, metavar="N", help="0 is the fittest")
+    parser.add_argument("--target", metavar="NAME", help="of a table model that has several")
 
 
 def run(args: argparse.Namespace) -> None:
     from polytorch.cli.output import notice
     from polytorch.cli.questions import named_model
+    from polytorch.regression.model import Regressor
+    from polytorch.table.model import TableModel
     from polytorch.tg.model import TgModel
 
     model = named_model(args.model)
-    if not isinstance(model, TgModel):
-        raise InputError(f"{args.model} is a DMA model. Only a Tg model has networks to export.")
-    print(model.to_python(args.network), end="")
-    if len(model.regressor.member_shares) > 1 or model.regressor.radial:
+    if isinstance(model, TableModel):
+        print(model.to_python(args.network, args.target), end="")
+    elif isinstance(model, TgModel):
+        print(model.to_python(args.network), end="")
+    else:
+        raise InputError(f"{args.model} is a DMA model. It has no MLP to export.")
+    regressors = [part for part in model.modules() if isinstance(part, Regressor)]
+    if any(len(regressor.member_shares) > 1 or regressor.radial for regressor in regressors):
         notice("This is one network of several that the model averages, and is less accurate.")

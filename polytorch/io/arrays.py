@@ -56,3 +56,10 @@ def numbers_or_faults(
             faults[row] = f"{faults[row]} {fault}".lstrip()
     values[~np.isfinite(values).all(axis=1)] = np.nan
     return values, faults
+
+
+def with_text_names(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its column names as text, such as "0" for the first of a bare array."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"Expected a DataFrame, not a {type(table).__name__}.")
+    return table.rename(columns=str)

@@ -51,6 +51,32 @@ class StoredModel(nn.Module):
         """The contents of a file of an earlier format, as `from_tensors` takes them today."""
         return tensors, info
 
+    @classmethod
+    def from_file(cls, path: Path, contents: Contents) -> Self:
+        """The model in the file at `path`, with its private part if that lies beside it."""
+        arrays, info = contents.arrays, dict(contents.info)
+        checksum, beside = info.pop(_COMPANION, None), private_path(path)
+        missing = checksum and not beside.exists()
+        if checksum and not missing:
+            private = container.read(beside)
+            if private.checksum != checksum:
+                raise InputError(f"{beside}: belongs to another model than {path}. Move it away.")
+            arrays, info = arrays | private.arrays, info | private.info
+        try:
+            with container.opening(path):
+                tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+                if contents.format < container.FORMAT:
+                    tensors, info = cls.migrated(tensors, info, contents.format)
+                model = cls.from_tensors(tensors, info)
+        except InputError as error:
+            raise InputError(f"{error} {beside} is missing." if missing else str(error)) from error
+        if missing:
+            logging.getLogger(__name__).warning(
+                f"{beside} is missing, so the model predicts from its MLPs alone, with intervals "
+                "calibrated for them and a coarser domain flag."
+            )
+        return model
+
     def is_private(self, name: str) -> bool:
         """Whether an entry of the `state_dict` holds anything of single training rows."""
         return False
@@ -79,37 +105,6 @@ class StoredModel(nn.Module):
 
 def private_path(path: Path) -> Path:
     return path.parent / f"{path.name.removesuffix('.safetensors')}.private.safetensors"
-
-
-def rebuild(
-    path: Path, contents: Contents, classes: Mapping[str, type[StoredModel]]
-) -> StoredModel:
-    """The model in the file at `path`, as the class that `classes` gives for its task."""
-    if contents.task == PRIVATE:
-        raise InputError(f"{path}: only the private part of a model. Open the file beside it.")
-    arrays, info = contents.arrays, dict(contents.info)
-    checksum, beside = info.pop(_COMPANION, None), private_path(path)
-    missing = checksum and not beside.exists()
-    if checksum and not missing:
-        private = container.read(beside)
-        if private.checksum != checksum:
-            raise InputError(f"{beside}: belongs to another model than {path}. Move it away.")
-        arrays, info = arrays | private.arrays, info | private.info
-    try:
-        with container.opening(path):
-            kind = classes[contents.task]
-            tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-            if contents.format < container.FORMAT:
-                tensors, info = kind.migrated(tensors, info, contents.format)
-            model = kind.from_tensors(tensors, info)
-    except InputError as error:
-        raise InputError(f"{error} {beside} is missing." if missing else str(error)) from error
-    if missing:
-        logging.getLogger(__name__).warning(
-            f"{beside} is missing, so the model predicts from its MLPs alone, with intervals "
-            "calibrated for them and a coarser domain flag."
-        )
-    return model
 
 
 def library_versions() -> dict[str, str]:

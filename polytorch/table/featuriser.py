@@ -1,0 +1,40 @@
+"""A table's input columns as features: its numbers, and the descriptors of its repeat units."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from polytorch.io.arrays import numbers_or_faults, require_columns
+from polytorch.regression.features import Features
+
+
+class Featurised(NamedTuple):
+    features: Features
+    faults: list[str]  # why a row has no values; empty if it has
+    polymers: list[Hashable]  # equal for a polymer's spellings; None without a repeat unit
+
+
+def featurise(
+    table: pd.DataFrame, numeric: Sequence[str], smiles: str | None, progress: bool = False
+) -> Featurised:
+    values, faults = numbers_or_faults(table, numeric)
+    if smiles is None:
+        features = Features(torch.tensor(values), numeric, [{}] * len(table))
+        return Featurised(features, faults, [None] * len(table))
+
+    from polytorch.tg.inputs import Inputs  # RDKit is loaded only for a table that needs it
+
+    require_columns(table, [smiles])
+    inputs = Inputs.from_smiles(pd.DataFrame({"smiles": table[smiles]}), "default", progress)
+    described = inputs.features()
+    names = [*numeric, *(f"{smiles}.{name}" for name in described.names)]
+    joined = torch.tensor(np.hstack([values, described.values]))
+    # Dropout would also hit the user's own columns, which nothing else stands in for.
+    features = Features(joined, names, described.fingerprints, redundant=not numeric)
+    faults = [
+        f"{row.fault} {fault}".strip() for row, fault in zip(inputs.rows, faults, strict=True)
+    ]
+    return Featurised(features, faults, [row.unit and row.unit.links for row in inputs.rows])

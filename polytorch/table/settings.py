@@ -1,0 +1,49 @@
+"""The settings of a table fit. Their defaults are the `default` recipe."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from polytorch.errors import require
+from polytorch.regression.scaling import SCALINGS
+from polytorch.regression.settings import (
+    DomainSettings,
+    MlpSettings,
+    RbfSettings,
+    RegressionSettings,
+)
+
+TRANSFORMS = ("auto", "identity", "sqrt", "log")
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    target: Any = None  # the column to learn, or a list of them
+    inputs: list[str] = field(default_factory=list)  # empty: a SMILES column and all numeric ones
+    group: str | None = None  # a column whose equal values keep rows on one side of every split
+    scaling: str = "tails"
+    transform: str = "auto"  # of the target; `auto` takes the log of one that spans decades
+
+    def __post_init__(self) -> None:
+        require(self.scaling in SCALINGS, "data.scaling", self.scaling, " or ".join(SCALINGS))
+        transform = self.transform
+        require(transform in TRANSFORMS, "data.transform", transform, " or ".join(TRANSFORMS))
+
+    @property
+    def targets(self) -> list[str]:
+        names = self.target if isinstance(self.target, list | tuple) else [self.target]
+        return [str(name) for name in names if name is not None]
+
+
+@dataclass(frozen=True)
+class TableSettings(RegressionSettings):
+    """Unlike Tg, a column may be smooth and free of noise, so more is left to the data."""
+
+    task: str = "table"
+    data: DataSettings = field(default_factory=DataSettings)
+    mlp: MlpSettings = field(default_factory=lambda: MlpSettings(rows=2000))
+    rbf: RbfSettings = field(
+        default_factory=lambda: RbfSettings(share=None, steps=60, profile="mixed", least_noise=1e-8)
+    )
+    domain: DomainSettings = field(
+        default_factory=lambda: DomainSettings(familiar=0.98, floor=None, rows=5000)
+    )
