@@ -1,5 +1,6 @@
 """Results go to stdout, notices to stderr."""
 
+import errno
 import shutil
 import sys
 
@@ -13,8 +14,7 @@ SCREEN_ROWS = 200
 def show(table: pd.DataFrame) -> None:
     """Print a table for the eye on a terminal, and as CSV in a pipe."""
     if not sys.stdout.isatty():
-        sys.stdout.flush()
-        sys.stdout.buffer.write(to_csv(table).encode(errors="replace"))
+        write(to_csv(table))
         return
     # With the row labels blank, pandas still wraps a wide table into blocks that fit the screen.
     text = table.set_axis([""] * len(table)).to_string(
@@ -26,6 +26,17 @@ def show(table: pd.DataFrame) -> None:
     print(text)
     if len(table) > SCREEN_ROWS:
         notice(f"{SCREEN_ROWS} of {len(table)} rows are shown; a pipe or a file gets them all.")
+
+
+def write(text: str) -> None:
+    """Write all of the text to stdout, in UTF-8, or fail."""
+    sys.stdout.flush()
+    rest = memoryview(text.encode(errors="replace"))
+    while rest:  # an unbuffered stream takes what fits on the disk, and fails only on the rest
+        written = sys.stdout.buffer.write(rest)
+        if not written:
+            raise BlockingIOError(errno.EAGAIN, "stdout takes no more output")
+        rest = rest[written:]
 
 
 def notice(text: str) -> None:

@@ -3,14 +3,18 @@
 import errno
 import os
 import secrets
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from polytorch.errors import InputError
 
 PARTIALS = ".*.partial"  # what a kill during `write_whole` leaves behind
+_PAUSES_S = [0.01 * 2**attempt for attempt in range(9)]  # five seconds in all
+
+Result = TypeVar("Result")
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
@@ -20,15 +24,27 @@ def write_whole(path: Path, content: bytes | str) -> None:
         with writing(path):
             with partial.open("xb") as file:
                 _store(file, content)
-            partial.replace(path)
+            patiently(lambda: partial.replace(path))
     finally:
         with suppress(OSError):
             partial.unlink()
 
 
 def append(path: Path, content: bytes) -> None:
-    with writing(path), path.open("ab") as file:
+    with writing(path), patiently(lambda: path.open("ab")) as file:
         _store(file, content)
+
+
+def patiently(action: Callable[[], Result]) -> Result:
+    """Repeats an action on a file for a few seconds, as long as it is refused.
+
+    On Windows a virus scanner or an indexer locks each new file for a moment.
+    """
+    for pause in _PAUSES_S:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause)
+    return action()
 
 
 @contextmanager

@@ -5,36 +5,68 @@ from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 
-from polytorch.errors import InputError
 from polytorch.io.tables.blocks import Block
 from polytorch.io.tables.columns import Values
 from polytorch.io.tables.headings import Heading, Name, Vocabulary
 from polytorch.io.tables.options import column_option
+from polytorch.io.tables.sheet import Unclear
 
-_TEMPERATURE = "temp(?:[eé]rat(?:ure?|ura))?"
+# Patterns see a name in lower case, without spaces, punctuation or accents.
+_TEMPERATURE = "(?:temp(?:erat(?:ure?|ura))?|[温溫]度)"
+_SAMPLE = "(?:sample|specimen|proben|試料|[样樣]品)"
+_FREQUENCY = "fre[qc](?:uen(?:cy|ce|z|cia|za))?|角?(?:周波数|振動数|[频頻]率)|pulsation"
 _DELTA = "(?:delta|δ|d)"
+_SHEAR = "(?:shear|schub|せん断|剪断|剪切)"
+_MODULUS = "(?:mod(?:ul(?:us|e|o)?)?|弾性率|模[量数數])"
+_LOSS = "loss|viscous|verlust|pertes?|visqueux|perdidas?|perda|viscoso|[损損][耗失]|耗能"
+_STORAGE = (
+    "stor(?:age)?|elastic[o]?|speicher|stockage|conservation|elastique|almacenamiento"
+    "|armazenamento|貯蔵|[储儲贮][能存]|存[储儲]"
+)
+_COMPLEX = "complex[eo]?|komplexer|complejo|複素|[复複][数數合]?"
+_LOSS_FACTOR = "loss(?:factor|tangent)|(?:facteur|factor|tangente)de(?:pertes?|perdidas?)"
 
 
 def _modulus(word: str, symbol: str) -> str:
-    """`storage`, `Shear storage modulus`, `E_storage`, `G'` or `Storage modulus E'`."""
-    named = f"(?:[eg]|shear|tensile|flexural)?(?:{word})(?:shear)?(?:mod(?:ul(?:us)?)?)?"
+    """`Shear storage modulus`, `E_storage`, `G'`, `Module de perte`, `Modulus (elastic part)`."""
+    kind = f"(?:[eg]|{_SHEAR}|tensile|flexural)?"
+    named = (
+        f"(?:{kind}(?:{word}){_SHEAR}?{_MODULUS}?"
+        f"|{kind}{_MODULUS}(?:de)?(?:{word})(?:component|part)?)"
+    )
     return f"{named}(?:,?[eg](?:{symbol})?)?|(?:modulus)?[eg](?:{symbol})(?:{named})?"
 
 
 VOCABULARY = Vocabulary(
     (
-        Name("temperature", "temperature", f"(?:sample|specimen)?{_TEMPERATURE}t?|tsample"),
+        Name("temperature", "temperature", f"{_SAMPLE}?{_TEMPERATURE}t?|tsample"),
         Name("temperature", "temperature", "ts?", symbol=True),
         Name("temperature", "temperature", "tr|tset", symbol=True, fallback=True),
         Name("temperature", "temperature", f"(?:set|program){_TEMPERATURE}", fallback=True),
-        Name("frequency", "frequency", "(?:ang(?:ular)?)?fr[eé]q(?:uen(?:cy|ce|z))?[fω]?|omega|ω"),
+        Name(
+            "frequency",
+            "frequency",
+            f"(?:ang(?:ular)?|kreis)?(?:{_FREQUENCY})(?:angulaire|angular)?[fω]?|omega|ω",
+        ),
         Name("frequency", "frequency", "f|w", symbol=True),
-        Name("storage", "modulus", _modulus("stor(?:age)?|elastic|speicher", "'|prime|p")),
-        Name("loss", "modulus", _modulus("loss|viscous|verlust", "''|doubleprime|pp")),
-        Name("complex", "modulus", _modulus("complex", r"\*|star|abs")),
-        Name("tan_delta", "number", f"(?:tan|tg){_DELTA}|loss(?:factor|tangent)(?:tan{_DELTA})?"),
+        Name("storage", "modulus", _modulus(_STORAGE, "'|prime|p")),
+        Name("storage", "modulus", "[eg]1|m'", symbol=True, fallback=True),
+        Name("loss", "modulus", _modulus(_LOSS, "''|doubleprime|pp")),
+        Name("loss", "modulus", "[eg]2|m''", symbol=True, fallback=True),
+        Name("complex", "modulus", _modulus(_COMPLEX, r"\*|star|abs")),
+        Name(
+            "tan_delta",
+            "number",
+            f"(?:tan|tg|tangente?){_DELTA}"
+            f"|(?:{_LOSS_FACTOR}|[损損][耗失](?:角?正[接切]|因[子数數]|係数))(?:tan{_DELTA})?",
+        ),
         Name("tan_delta", "number", "tan|damping(?:factor)?|verlustfaktor", fallback=True),
-        Name("delta", "angle", f"(?:phase(?:shift)?|loss)angle{_DELTA}?|delta|δ"),
+        Name(
+            "delta",
+            "angle",
+            f"(?:(?:phase(?:shift)?|loss)angle|angledephase|angulodefase|位相角|相位角){_DELTA}?"
+            "|delta|δ",
+        ),
         Name("delta", "angle", "phase(?:shift|lag)?", fallback=True),
         Name("mode", "text", "mode"),
         Name("shift", "number", "(?:log)?at(?:xvariable)?|shift(?:factor)?"),
@@ -61,9 +93,9 @@ MODES = {
     **dict.fromkeys(["g", "shear", "torsion"], "G"),
 }
 _MODE = re.compile(
-    r"shear|tensile|flexural"
-    r"|^[eg](?=stor|loss|complex|star|abs|prime|doubleprime|pp?$)"
-    r"|(?<!storag)[eg](?=['*])|(?<=modulus)[eg]$"
+    f"{_SHEAR}|tensile|flexural"
+    r"|^[eg](?=stor|loss|complex|star|abs|prime|doubleprime|pp?$|[12]$)"
+    r"|(?<!storag)(?<!stockag)(?<!pert)[eg](?=['*])|(?<=modulus)[eg]$"
 )
 
 
@@ -72,12 +104,21 @@ def pairs_among(roles: Iterable[str]) -> list[tuple[str, str]]:
     return [pair for pair in PAIRS if present.issuperset(pair)]
 
 
-def no_moduli(block: Block, roles: Collection[str], condition: str = "") -> InputError:
+def no_moduli(block: Block, roles: Collection[str], condition: str = "") -> Unclear:
+    """The error for too few moduli. Its example takes the last columns of unknown numbers."""
     lacking = "loss" if "storage" in roles else "storage"
+    wanted = [lacking] if MODULI.intersection(roles) else ["storage", "loss"]
+    others = [
+        i for kind in ("temperature", "frequency", "time") for i in block.unknown_numbers(kind)
+    ]
+    plain = [index for index in block.unknown_numbers() if index not in others]
+    likely = block.unknown_numbers("modulus")[: len(wanted)] or plain[-len(wanted) :]
+    example = dict(zip(wanted, map(block.typed_name, likely), strict=False))
     return block.lacks(
         f"{lacking} modulus" + f" at {condition}" * bool(condition),
         "It needs a modulus, and one more of storage, loss, complex, tan_delta and delta. "
         f"Name a column with {column_option(lacking)}",
+        {"columns": example} if len(example) == len(wanted) else None,
     )
 
 
@@ -86,7 +127,7 @@ def mode_of(heading: Heading) -> str:
     if heading.kind != "modulus":
         return ""
     found = _MODE.search(heading.stem)
-    return MODES[found[0]] if found else ""
+    return MODES.get(found[0], "G") if found else ""  # or a word for shear in another language
 
 
 def _tan(delta: Values) -> Values:

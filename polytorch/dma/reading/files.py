@@ -1,8 +1,7 @@
 """DMA files, as instruments and people write them, to tidy tables."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,64 +11,222 @@ import pandas as pd
 
 from polytorch.dma.reading import layouts
 from polytorch.dma.reading.columns import VOCABULARY
-from polytorch.dma.reading.measurements import CONDITIONS, read_condition, read_measurements
+from polytorch.dma.reading.measurements import read_measurements
+from polytorch.dma.reading.sweeps import without_sweeps
 from polytorch.errors import InputError
 from polytorch.io.tables.account import Account
-from polytorch.io.tables.blocks import joined, only_table
+from polytorch.io.tables.blocks import Block, joined, only_table
 from polytorch.io.tables.columns import Columns
+from polytorch.io.tables.conditions import CONDITIONS, read_condition
+from polytorch.io.tables.constants import for_each_file
+from polytorch.io.tables.notes import without_notes
 from polytorch.io.tables.options import TableOptions, option
-from polytorch.io.tables.reading import FilePath, as_path, read_blocks
-from polytorch.io.tables.sheet import NoTableError
+from polytorch.io.tables.reading import FilePath, read_blocks
+from polytorch.io.tables.sheet import NoTableError, Unclear
+from polytorch.io.tables.sources import Part, combined, read_files
+from polytorch.io.tables.unclear import settled
 
-_MEASUREMENT_OPTIONS = [field.name for field in fields(TableOptions)]
 _CONDITION_OPTIONS = [
-    name
-    for name in _MEASUREMENT_OPTIONS
-    if name not in ("modulus_unit", "angle_unit", "mode", "master_curve")
+    *["columns", "temperature_unit", "frequency_unit", "decimal", "encoding", "sheet"],
+    *CONDITIONS,
 ]
+_MEASUREMENT_OPTIONS = [
+    *_CONDITION_OPTIONS,
+    *["modulus_unit", "angle_unit", "mode", "master_curve", "keep_sweeps"],
+]
+_TIDY_COLUMNS = 5
 
 
-class _Part(NamedTuple):
-    place: str
-    table: pd.DataFrame  # indexed by line
+class _Purpose(NamedTuple):
+    """What a caller can do without."""
+
+    optional: str = ""  # a condition that the files need not state
+    takes_curve: bool = False  # a master curve, where a file has no sweeps
+    compares: bool = False  # samples, which are not pooled: each may fail, or have its own mode
 
 
-def read_dma(*paths: FilePath, **options: Any) -> pd.DataFrame:
-    """The usable measurements in these files or folders, in file order.
+def read_dma(
+    *paths: FilePath,
+    columns: dict[str, str | int] | None = None,
+    temperature: str | Sequence[str] | None = None,
+    frequency: str | Sequence[str] | None = None,
+    temperature_unit: str | None = None,
+    frequency_unit: str | None = None,
+    modulus_unit: str | None = None,
+    angle_unit: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | Sequence[str] | None = None,
+    mode: str | None = None,
+    master_curve: bool = False,
+    keep_sweeps: bool = False,
+    **unknown: Any,
+) -> pd.DataFrame:
+    """Reads the usable measurements in DMA or rheometer files, in file order.
 
-    The columns are `temperature_K`, `frequency_Hz`, `storage_Pa`, `loss_Pa` and `mode`, then the
-    files' other columns. `attrs` says what was taken for what, and which rows were left out.
-    The options are the fields of `TableOptions`, described in docs/reading.md.
+    The options are for what a file does not say itself. An `InputError` lists those it needs.
+
+    Args:
+        *paths: Files, folders, or patterns such as `data/*.csv`.
+        columns: The name or number of the column for a role, as in `{"loss": "Im"}`.
+        temperature: Such as `"25C"`, for files that state none: one for all, or one for each.
+        frequency: Such as `"1Hz"`, in the same way.
+        temperature_unit: `K`, `C` or `F`.
+        frequency_unit: Such as `Hz` or `rad/s`.
+        modulus_unit: Such as `Pa` or `MPa`.
+        angle_unit: Of the phase angle: `deg` or `rad`.
+        decimal: The decimal mark, `point` or `comma`, for numbers such as `1,234`.
+        encoding: The code page of text that is not UTF-8, UTF-16 or Windows-1252, such as `cp932`.
+        sheet: The sheets to read, or `all`.
+        mode: `E` or `G`: keeps tensile or shear moduli, and labels those that are not named.
+        master_curve: Whether to accept shifted frequencies.
+        keep_sweeps: Whether to keep amplitude and time sweeps, as for a further input.
+        **unknown: Refused, with a list of the options above.
+
+    Returns:
+        `temperature_K`, `frequency_Hz`, `storage_Pa`, `loss_Pa` and `mode`; then `file`, `sheet`
+        and `block`, each where it tells rows apart; then the files' other columns. `attrs` says
+        what was taken for what, and which rows were left out.
     """
-    settings = TableOptions.checked(options, _MEASUREMENT_OPTIONS, "DMA measurements")
-    files, account = _list_files(paths), Account()
-    parts: list[_Part] = []
-    for position, (path, is_in_folder) in enumerate(files.items()):
-        try:
-            parts += _read_file(path, _for_file(settings, position, len(files)), account)
-            account.sources.append(path.name)
-        except NoTableError as error:
-            if not is_in_folder:
-                raise
-            account.pass_over(f"File left out: {error}")
-    tables = list(_in_one_mode(parts, settings.mode, account))
-    return account.attach(pd.concat(tables) if tables else pd.DataFrame())
+    options = {name: value for name, value in locals().items() if name in _MEASUREMENT_OPTIONS}
+    return _read(paths, options | unknown, _Purpose())
+
+
+def read_samples(*paths: FilePath, **options: Any) -> pd.DataFrame:
+    """`read_dma` for samples that are compared, and not pooled.
+
+    Sheets may overlap, `mode` may differ, and `frequency_Hz` is NaN where a file states none.
+    A file with a fault is left out, and `attrs["unreadable"]` maps its name to the message.
+    """
+    return _read(paths, options, _Purpose("frequency", compares=True))
+
+
+def read_sweeps_or_curve(*paths: FilePath, **options: Any) -> pd.DataFrame:
+    """`read_dma`, but a file without raw sweeps may hold a master curve.
+
+    `attrs["shifted"]` says whether it does. `temperature_K` is NaN where a file states none.
+    """
+    return _read(paths, options, _Purpose("temperature", takes_curve=True))
 
 
 def read_conditions(path: FilePath, **options: Any) -> pd.DataFrame:
     """`temperature_K` and `frequency_Hz` for every row of a file, and its other columns as text."""
     subject = "a table of temperatures and frequencies"
-    settings = _for_file(TableOptions.checked(options, _CONDITION_OPTIONS, subject), 0, 1)
-    vocabulary, account = VOCABULARY.choosing(settings.columns), Account()
-    blocks = read_blocks(path, vocabulary, settings, layouts.with_signal_names)
-    blocks = [layouts.without_notes(block, account, only_trailing=True) for block in blocks]
-    account.sources.append(Path(path).name)
+    checked = TableOptions.checked(options, _CONDITION_OPTIONS, subject)
+    return settled(lambda settings: _read_conditions(path, settings), checked)
+
+
+def in_one_mode(parts: list[Part], mode: str | None, account: Account) -> list[Part]:
+    """The rows of this `mode`, E or G, or of none. Without one, the rows must not mix modes."""
+    if not mode:
+        places = {found: block.place for block, table in parts for found in table["mode"].unique()}
+        if len(places) > 1:
+            where = " and ".join(f"{m or 'unnamed moduli'} in {at}" for m, at in places.items())
+            raise Unclear(
+                f"One model needs either E or G, but there is {where}. "
+                f"Choose with {option('mode', 'E')} or --mode G.",
+                {"mode": next(filter(None, places))},
+            )
+        return parts
+    kept = []
+    for block, table in parts:
+        is_wanted = table["mode"].isin(["", mode])
+        account.leave_out(block.place, f"whose moduli are not {mode}", table.index[~is_wanted])
+        kept.append(Part(block, table[is_wanted].assign(mode=mode)))
+    return kept
+
+
+def _read(paths: Sequence[FilePath], given: dict[str, Any], purpose: _Purpose) -> pd.DataFrame:
+    checked = TableOptions.checked(given, _MEASUREMENT_OPTIONS, "DMA measurements")
+    return settled(lambda options: _read_with(paths, options, purpose), checked)
+
+
+def _read_with(paths: Sequence[FilePath], options: TableOptions, purpose: _Purpose) -> pd.DataFrame:
+    account, unreadable = Account(), dict[str, str]()
+    parts = read_files(
+        paths,
+        options,
+        account,
+        lambda path, options: _find_moduli(path, options, account),
+        lambda blocks, options: _read_file(blocks, options, account, purpose),
+        unreadable if purpose.compares else None,
+    )
+    if not options.keep_sweeps:
+        parts = without_sweeps(parts, account)
+    if options.mode or not purpose.compares:
+        parts = in_one_mode(parts, options.mode, account)
+    table = account.attach(combined(parts, _TIDY_COLUMNS))
+    if purpose.compares:
+        table.attrs["unreadable"] = unreadable
+    if purpose.takes_curve:
+        table.attrs["shifted"] = any(layouts.is_shifted(b, t["frequency_Hz"]) for b, t in parts)
+    return table
+
+
+def _find_moduli(path: Path, options: TableOptions, account: Account) -> list[Block]:
+    vocabulary = VOCABULARY.choosing(options.columns)
+    blocks = read_blocks(path, vocabulary, options, layouts.with_signal_names)
+    blocks = layouts.with_moduli(blocks, account)
+    return blocks if options.master_curve else layouts.without_appended_curves(blocks, account)
+
+
+def _read_file(
+    blocks: list[Block], options: TableOptions, account: Account, purpose: _Purpose
+) -> list[Part]:
+    vocabulary = VOCABULARY.choosing(options.columns)
+    parts: list[Part] = []
+    for block in joined(blocks):
+        block = without_notes(block, account)
+        table = read_measurements(Columns(block, vocabulary, options, account), purpose.optional)
+        frequency = table["frequency_Hz"]
+        if options.master_curve or not layouts.is_shifted(block, frequency):
+            parts.append(Part(block, table))
+        elif parts:
+            account.leave_out(block.place, layouts.SHIFTED, table.index)
+        elif purpose.takes_curve:
+            parts.append(Part(block, table))
+        else:
+            raise NoTableError(
+                f"{block.place} is a shifted master curve, not measurements: its frequencies run "
+                f"from {frequency.min():.2g} to {frequency.max():.2g} Hz. Export the unshifted "
+                f"sweeps, or read it as it is with {option('master_curve', True)}."
+            )
+    if not (options.sheet or purpose.compares) and len({b.place for b, _ in parts}) > 1:
+        _refuse_rival_sheets(parts if options.keep_sweeps else without_sweeps(parts, Account()))
+    return parts
+
+
+def _refuse_rival_sheets(parts: list[Part]) -> None:
+    """Sheets at different conditions are steps of one run. Others may be different samples."""
+    margins = np.array([0.5, 0.01])  # in K and in ln Hz
+    ranges = []
+    for block, table in parts:
+        points = np.column_stack([table["temperature_K"].fillna(0), np.log(table["frequency_Hz"])])
+        if points.size:
+            ranges.append((block, points.min(axis=0) - margins, points.max(axis=0) + margins))
+    for (one, low, high), (other, other_low, other_high) in combinations(ranges, 2):
+        if one.place != other.place and np.all((low < other_high) & (other_low < high)):
+            raise Unclear(
+                f"{one.place} and {other.place} cover the same temperatures and frequencies, and "
+                "may be different samples, which `polytorch analyze` compares. Choose with "
+                f"{option('sheet', 'NAME')}, or give --sheet all.",
+                {"sheet": [one.sheet.name]},
+            )
+
+
+def _read_conditions(path: FilePath, options: TableOptions) -> pd.DataFrame:
+    vocabulary, account = VOCABULARY.choosing(options.columns), Account()
+    blocks = read_blocks(path, vocabulary, options, layouts.with_signal_names)
+    name = Path(path).name
+    (options,) = for_each_file(options, [name])
+    blocks = [without_notes(replace(b, file=name), account, only_trailing=True) for b in blocks]
+    account.sources.append(name)
     tables = []
-    for block in only_table(blocks, set(CONDITIONS), settings, account):
-        columns = Columns(block, vocabulary, settings, account)
+    for block in only_table(blocks, set(CONDITIONS), options, account):
+        columns = Columns(block, vocabulary, options, account)
         table = pd.DataFrame()
-        for kind, name in CONDITIONS.items():
-            table[name] = values = read_condition(columns, kind, columns.find(kind))
+        for kind, label in CONDITIONS.items():
+            table[label] = values = read_condition(columns, kind, columns.find(kind))
             if (unusable := np.flatnonzero(~np.isfinite(values) | (values <= 0))).size:
                 raise InputError(
                     f"{block.place}, line {block.lines[unusable[0]]}: the {kind} is "
@@ -77,97 +234,3 @@ def read_conditions(path: FilePath, **options: Any) -> pd.DataFrame:
                 )
         tables.append(table.join(columns.others(table.columns, as_text=True)))
     return account.attach(pd.concat(tables))
-
-
-def _list_files(paths: Sequence[FilePath]) -> dict[Path, bool]:
-    """Each file once, and whether it was found in a folder. There, `T5` comes before `T10`."""
-
-    def natural(path: Path) -> list[str]:
-        return [part.zfill(20) for part in re.split(r"(\d+)", path.name.lower())]
-
-    if not paths:
-        raise InputError("Give the path of at least one file or folder.")
-    files: dict[Path, bool] = {}
-    for path in map(as_path, paths):
-        try:
-            inside = sorted(path.iterdir(), key=natural)
-        except OSError:
-            files[path] = False
-            continue
-        found = [file for file in inside if file.is_file() and file.name[0] not in ".~"]
-        if not found:
-            raise InputError(f"The folder {path} holds no files. Give the folder of the exports.")
-        files |= {file: True for file in found if file not in files}
-    return files
-
-
-def _for_file(options: TableOptions, position: int, files: int) -> TableOptions:
-    """A constant is given once for all files, or once for each."""
-    constants: dict[str, Any] = {kind: getattr(options, kind) for kind in CONDITIONS}
-    for kind, values in constants.items():
-        if len(values) not in (0, 1, files):
-            raise InputError(
-                f"The option {kind} (--{kind}) has {len(values)} values for {files} file(s). "
-                "Give one for all files, or one for each."
-            )
-        constants[kind] = values[position : position + 1] if len(values) > 1 else values
-    return replace(options, **constants)
-
-
-def _read_file(path: Path, options: TableOptions, account: Account) -> list[_Part]:
-    vocabulary = VOCABULARY.choosing(options.columns)
-    blocks = read_blocks(path, vocabulary, options, layouts.with_signal_names)
-    blocks = layouts.with_moduli(blocks, account)
-    if not options.master_curve:
-        blocks = layouts.without_appended_curves(blocks, account)
-    parts = []
-    for block in joined(blocks):
-        block = layouts.without_notes(block, account)
-        table = read_measurements(Columns(block, vocabulary, options, account))
-        frequency = table["frequency_Hz"]
-        if options.master_curve or not layouts.is_shifted(block, frequency):
-            parts.append(_Part(block.place, table))
-        elif parts:
-            account.leave_out(block.place, layouts.SHIFTED, table.index)
-        else:
-            raise NoTableError(
-                f"{block.place} is a shifted master curve, not measurements: its frequencies run "
-                f"from {frequency.min():.2g} to {frequency.max():.2g} Hz. Export the unshifted "
-                f"sweeps, or read it as it is with {option('master_curve', True)}."
-            )
-    if not options.sheet and len({part.place for part in parts}) > 1:
-        _refuse_rival_sheets(parts)
-    return parts
-
-
-def _refuse_rival_sheets(parts: list[_Part]) -> None:
-    """Sheets at different conditions are steps of one run. Others may be different samples."""
-    margins = np.array([0.5, 0.01])  # in K and in ln Hz
-    ranges = []
-    for place, table in parts:
-        points = np.column_stack([table["temperature_K"], np.log(table["frequency_Hz"])])
-        if points.size:
-            ranges.append((place, points.min(axis=0) - margins, points.max(axis=0) + margins))
-    for (one, low, high), (other, other_low, other_high) in combinations(ranges, 2):
-        if one != other and np.all((low < other_high) & (other_low < high)):
-            raise InputError(
-                f"{one} and {other} cover the same temperatures and frequencies, and may be "
-                f"different samples. Choose with {option('sheet', 'NAME')}, or give --sheet all."
-            )
-
-
-def _in_one_mode(parts: list[_Part], mode: str | None, account: Account) -> Iterator[pd.DataFrame]:
-    places = {found: place for place, table in parts for found in table["mode"].unique()}
-    if not mode and len(places) > 1:
-        where = " and ".join(f"{m or 'unnamed moduli'} in {place}" for m, place in places.items())
-        raise InputError(
-            f"One model needs either E or G, but there is {where}. "
-            f"Choose with {option('mode', 'E')} or --mode G."
-        )
-    for place, table in parts:
-        if mode:
-            is_wanted = table["mode"].isin(["", mode])
-            account.leave_out(place, f"whose moduli are not {mode}", table.index[~is_wanted])
-            table = table[is_wanted].assign(mode=mode)
-        if not table.empty:
-            yield table

@@ -1,79 +1,82 @@
 """One block of a DMA file to tidy rows: conditions, moduli and mode."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from polytorch.dma.reading import plausibility
 from polytorch.dma.reading.columns import MODES, MODULI, PAIRS, mode_of, no_moduli, pairs_among
+from polytorch.dma.reading.context import with_context
 from polytorch.errors import InputError
 from polytorch.io.tables import limits
-from polytorch.io.tables.columns import AMBIGUOUS, Columns, Faults, Values
-from polytorch.io.tables.headings import CHOSEN, DOUBTFUL
-from polytorch.io.tables.numbers import Notation
-from polytorch.io.tables.options import column_option, option
-from polytorch.io.tables.units import parse_quantity, split_quantity
+from polytorch.io.tables.columns import Columns, Faults, Values
+from polytorch.io.tables.conditions import CONDITIONS, constant, read_condition
+from polytorch.io.tables.headings import CHOSEN, EXTRA_WORD
+from polytorch.io.tables.notes import SUMMARY
+from polytorch.io.tables.options import option
+from polytorch.io.tables.sheet import Unclear
+from polytorch.io.tables.units import split_quantity
 
-CONDITIONS = {"temperature": "temperature_K", "frequency": "frequency_Hz"}
 _MODULI = ["storage_Pa", "loss_Pa"]
-_MEASURED = [*CONDITIONS.values(), *_MODULI]
-_EXAMPLES = {"temperature": "25C", "frequency": "1Hz"}
+_CONTRADICTED = "contradicted "  # a working column; no column of a file ends in a space
 
 
-def read_measurements(columns: Columns) -> pd.DataFrame:
-    """The usable rows, indexed by line. A wide table gives a row for each of its column groups."""
+class _Group(NamedTuple):
+    """What the columns of one part of a wide table have in common."""
+
+    condition: str = ""
+    name: str = ""
+
+
+def read_measurements(columns: Columns, optional: str = "") -> pd.DataFrame:
+    """The usable rows, indexed by line. A wide table gives a row for each of its column groups.
+
+    The condition named `optional` is NaN if the file does not state it.
+    """
     groups = _column_groups(columns)
     modes = _mode_column(columns)
-    parts = [_read_group(columns, groups, condition, modes) for condition in groups]
+    parts = [_read_group(columns, groups, group, modes, optional) for group in groups]
     table = pd.concat(parts).sort_index(kind="stable")
+    labels = [
+        h.label
+        for i, h in enumerate(columns.block.headings)
+        if i in columns.used and h.role in MODULI
+    ]
     if len(groups) > 1:
         columns.used.update(*groups.values())
         is_gap = table[_MODULI].isna().all(axis="columns")
         table = table[~is_gap | is_gap.groupby(level=0).transform("all")]
-    return columns.usable(table, _FAULTS)
+    is_unstated = optional and table[CONDITIONS[optional]].isna().all()
+    measured = [name for kind, name in CONDITIONS.items() if not (is_unstated and kind == optional)]
+    faults = _faults([*measured, *_MODULI])
+    is_sound = ~np.any([is_faulty(table) for is_faulty in faults.values()], axis=0)
+    plausibility.check_moduli(table[is_sound], columns.block.place, labels)
+    table = columns.usable(table, {**faults, **_DOUBTS}).drop(columns=_CONTRADICTED)
+    return with_context(table)
 
 
-def read_condition(columns: Columns, kind: str, candidates: Sequence[int]) -> Values:
-    """A temperature or frequency for each row: from its column, or the constant the user gave."""
-    block, constant = columns.block, getattr(columns.options, kind)
-    if not constant and not candidates:
-        raise block.lacks(
-            f"{kind} column",
-            f"Give a constant {kind} as in {option(kind, _EXAMPLES[kind])}, "
-            f"or name the column with {column_option(kind)}",
-        )
-    if not constant:
-        return columns.quantity(columns.choose(candidates))
-    for index in candidates:
-        if block.headings[index].rank < DOUBTFUL and any(block.cells[index]):
-            raise InputError(
-                f"{block.place} has its own {kind}, in column {block.headings[index].label!r}. "
-                f"Leave out {option(kind, constant[0])}, which is for files without one."
-            )
-    parse_quantity(constant[0], kind)
-    return _constant(columns, kind, constant[0], f"{constant[0]}, as given")
-
-
-def _constant(columns: Columns, kind: str, text: str, origin: str) -> Values:
-    number, unit = split_quantity(text, kind) or ("", None)
-    value = (Notation(decimal=".") if "." in number else columns.notation).read(number)
-    if value is None or unit is None:
-        raise InputError(f"{columns.block.place}: the {kind} {text!r} {AMBIGUOUS}.")
-    columns.account.take(columns.block.place, f"{kind}: {origin}")
-    columns.account.units.setdefault(kind, unit.symbol)
-    return np.full(len(columns.block.rows), unit.to_si(value))
-
-
-def _column_groups(columns: Columns) -> dict[str, list[int]]:
-    """The moduli's columns by the condition in their names. A long table has the one group ''."""
+def _column_groups(columns: Columns) -> dict[_Group, list[int]]:
+    """The moduli's columns, by the condition or sample in their names. Most tables have one."""
     block = columns.block
-    groups: dict[str, list[int]] = {}
-    for index, heading in enumerate(block.headings):
-        if heading.role in MODULI:
-            groups.setdefault(heading.condition, []).append(index)
-    plain = groups.pop("", [])
-    if not groups or pairs_among(block.headings[index].role for index in plain):
-        return {"": plain}
+    moduli = {i: heading for i, heading in enumerate(block.headings) if heading.role in MODULI}
+
+    def is_enough(indices: list[int]) -> bool:
+        return bool(pairs_among(moduli[index].role for index in indices))
+
+    def grouped(by_name: bool) -> dict[_Group, list[int]]:
+        groups: dict[_Group, list[int]] = {}
+        for index, heading in moduli.items():
+            groups.setdefault(_Group(heading.condition, heading.group * by_name), []).append(index)
+        return groups
+
+    groups = grouped(by_name=True)
+    is_chosen = any(heading.rank == CHOSEN for heading in moduli.values())
+    if is_chosen or len({g.name for g in groups}) < 2 or not all(map(is_enough, groups.values())):
+        groups = grouped(by_name=False)
+    plain = groups.pop(_Group(), [])
+    if not groups or is_enough(plain):
+        return {_Group(): plain}
     limits.check(block.place, len(groups), limits.TABLES, "column groups")
     shared = len(block.headings) - sum(map(len, groups.values()))
     limits.check(block.place, len(block.rows) * len(groups) * shared, limits.CELLS, "cells")
@@ -81,29 +84,46 @@ def _column_groups(columns: Columns) -> dict[str, list[int]]:
 
 
 def _read_group(
-    columns: Columns, groups: dict[str, list[int]], condition: str, modes: list[str] | None
+    columns: Columns,
+    groups: dict[_Group, list[int]],
+    group: _Group,
+    modes: list[str] | None,
+    optional: str,
 ) -> pd.DataFrame:
-    table: dict[str, object] = {}
-    pair, indices = _choose_pair(columns, groups[condition], condition)
-    for kind, name in CONDITIONS.items():
-        candidates = columns.find(kind)
-        if len(candidates) == len(groups):
-            own = candidates[list(groups).index(condition)]
-            table[name] = read_condition(columns, kind, [own])
-        elif split_quantity(condition, kind) and not getattr(columns.options, kind):
-            table[name] = _constant(columns, kind, condition, "from the column names")
-        else:
-            table[name] = read_condition(columns, kind, candidates)
+    pair, indices = _choose_pair(columns, groups[group], group.condition)
+    table: dict[str, object] = {
+        name: _condition(columns, kind, list(groups), group, required=kind != optional)
+        for kind, name in CONDITIONS.items()
+    }
     with np.errstate(all="ignore"):
-        table["storage_Pa"], table["loss_Pa"] = PAIRS[pair](*map(columns.quantity, indices))
+        storage, loss = PAIRS[pair](*map(columns.quantity, indices))
     named = _named_mode(columns, indices)
-    table["mode"] = named if modes is None else [mode or named for mode in modes]
     if named and set(modes or ()) - {"", named}:
         raise InputError(
             f"{columns.block.place}: the moduli are named {named}, but the column 'mode' says "
             "otherwise. Correct the one that is wrong."
         )
+    table |= {"storage_Pa": storage, "loss_Pa": loss}
+    table["mode"] = named if modes is None else [mode or named for mode in modes]
+    if group.name:
+        table["block"] = group.name
+    table[_CONTRADICTED] = plausibility.contradicted(columns, groups[group], indices, storage, loss)
     return pd.DataFrame(table)
+
+
+def _condition(
+    columns: Columns, kind: str, groups: list[_Group], group: _Group, required: bool
+) -> Values:
+    """From the group's own column, or the condition in its names, or what all groups share."""
+    candidates, headings = columns.find(kind), columns.block.headings
+    best = min((headings[index].rank for index in candidates), default=None)
+    equals = [index for index in candidates if headings[index].rank == best]
+    if len(equals) == len(groups) > 1:
+        return read_condition(columns, kind, [equals[groups.index(group)]], required)
+    is_in_name = split_quantity(group.condition, kind) and not getattr(columns.options, kind)
+    if is_in_name and len(equals) != len(groups):
+        return constant(columns, kind, group.condition, "from the column names")
+    return read_condition(columns, kind, candidates, required)
 
 
 def _choose_pair(
@@ -119,7 +139,8 @@ def _choose_pair(
     group = [i for i in group if headings[i].role not in chosen or headings[i].rank == CHOSEN]
     for is_preferred in (
         lambda i: not mode or mode_of(headings[i]) in ("", mode),
-        lambda i: any(columns.block.cells[i]),
+        lambda i: not columns.is_spare(i),
+        lambda i: headings[i].rank != EXTRA_WORD,
     ):
         preferred = list(filter(is_preferred, group))
         group = preferred if pairs_among(roles(preferred)) else group
@@ -136,9 +157,10 @@ def _named_mode(columns: Columns, indices: list[int]) -> str:
     headings = [columns.block.headings[index] for index in indices]
     labels = {mode_of(heading): heading.label for heading in headings if mode_of(heading)}
     if len(labels) > 1:
-        raise InputError(
+        raise Unclear(
             f"{columns.block.place} mixes E ({labels['E']!r}) with G ({labels['G']!r}). A model "
-            f"needs two quantities of one kind: choose with {option('mode', 'E')} or --mode G."
+            f"needs two quantities of one kind: choose with {option('mode', 'E')} or --mode G.",
+            {"mode": "E"},
         )
     return next(iter(labels), "")
 
@@ -152,14 +174,37 @@ def _mode_column(columns: Columns) -> list[str] | None:
     return None
 
 
+def _faults(measured: list[str]) -> Faults:
+    return {
+        "with a missing value": lambda table: table[measured].isna().any(axis="columns"),
+        "with a value that is not positive": lambda table: (table[measured] <= 0).any(axis=1),
+        "with a value that marks 'out of range'": _is_sentinel,
+    }
+
+
 def _is_sentinel(table: pd.DataFrame) -> pd.Series:
     """Overflow marks such as 9.9e37, and the tan δ of 20000 that stands for 'no storage found'."""
-    is_huge = (table[_MEASURED] > [5000, 1e37, 1e15, 1e15]).any(axis="columns")
-    return is_huge | (table["loss_Pa"] / table["storage_Pa"]).between(19_990, 20_010)
+    is_huge = table[[*CONDITIONS.values(), *_MODULI]] > [5000, 1e37, 1e15, 1e15]
+    return is_huge.any(axis=1) | (table["loss_Pa"] / table["storage_Pa"]).between(19_990, 20_010)
 
 
-_FAULTS: Faults = {
-    "with a missing value": lambda table: table[_MEASURED].isna().any(axis="columns"),
-    "with a value that is not positive": lambda table: (table[_MEASURED] <= 0).any(axis="columns"),
-    "with a value that marks 'out of range'": _is_sentinel,
+def _is_unlabelled_summary(table: pd.DataFrame) -> pd.Series:
+    """A last row that is the mean or the sum of those above it, in storage and in loss or tan δ."""
+    found = np.zeros(len(table), bool)
+    storage, loss = table[_MODULI].to_numpy().T
+    values = np.column_stack([storage, loss, loss / storage])
+    for end in range(max(len(table) - 2, 5), len(table)):
+        above = values[:end][~found[:end]]
+        for statistic in (above.mean(axis=0), above.sum(axis=0)):
+            same = np.isclose(values[end], statistic, rtol=5e-4, atol=0)
+            found[end] |= (
+                same[0] and same[1:].any() and np.ptp(above[:, 0]) > above[:, 0].mean() / 5
+            )
+    return pd.Series(found, table.index)
+
+
+_DOUBTS: Faults = {
+    SUMMARY: _is_unlabelled_summary,
+    "with a modulus that no polymer has": plausibility.is_impossible,
+    "whose moduli and tan δ contradict each other": lambda table: table[_CONTRADICTED],
 }

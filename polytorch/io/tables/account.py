@@ -32,6 +32,15 @@ class Account:
     def pass_over(self, sentence: str) -> None:
         self._passed_over.append(sentence)
 
+    def forget(self, places: set[str]) -> None:
+        """Drops what was entered for a file that then turned out to be unreadable."""
+        for sentence, taken in list(self._taken.items()):
+            self._taken[sentence] = [place for place in taken if place not in places]
+            if not self._taken[sentence]:
+                del self._taken[sentence]
+        for key in [key for key in self._left_out if key[0] in places]:
+            del self._left_out[key]
+
     def attach(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table, with this account in its `attrs`. A table without rows is refused."""
         left_out = self._passed_over + [

@@ -1,28 +1,57 @@
 """A block: one header of a file, and the rows under it, still as text."""
 
-import reprlib
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, groupby
-from typing import Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from polytorch.errors import InputError
 from polytorch.io.tables import limits
 from polytorch.io.tables.account import Account
-from polytorch.io.tables.headings import Heading
+from polytorch.io.tables.headings import Heading, has_unit
 from polytorch.io.tables.numbers import is_number
 from polytorch.io.tables.options import TableOptions, option
-from polytorch.io.tables.sheet import Row, Sheet, padded
+from polytorch.io.tables.sheet import Row, Sheet, Unclear, padded
+
+_LISTED_COLUMNS, _LISTED_CHARACTERS = 200, 200
+_is_garbled = re.compile(r"(?:[\x81-\xaf\xbf-\xffŒ-˜–-™].?){3}").search
+
+
+class Title(NamedTuple):
+    """The rows of text between a header and the table before it, or the top of the sheet."""
+
+    line: int  # the header's
+    rows: Sequence[Row]
+
+    @property
+    def nearest(self) -> list[str]:
+        """The last few rows, as lines of text."""
+        return [" ".join(filter(None, row)) for row in self.rows[-3:]]
 
 
 @dataclass(frozen=True)
 class Block:
     sheet: Sheet
-    title: str  # the few rows above the header
+    titles: tuple[Title, ...]  # several, where blocks have been joined
     headings: tuple[Heading, ...]
     rows: list[Row]
     lines: list[int]
+    file: str = ""  # its name, with as many folders as tell it from the others read with it
+    neighbours: tuple[str, ...] = ()  # the names of all those files, and of this file's sheets
+
+    @property
+    def title(self) -> str:
+        return " ".join(self.titles[0].nearest) if self.titles else ""
+
+    def titles_of(self, lines: ArrayLike) -> NDArray[np.intp]:
+        """For each of these lines, the position of its title in `titles`."""
+        starts = [title.line for title in self.titles]
+        return np.searchsorted(starts, np.asarray(lines), side="right") - 1
 
     @property
     def place(self) -> str:
@@ -36,22 +65,56 @@ class Block:
         rows, lines = compress(self.rows, wanted), compress(self.lines, wanted)
         return replace(self, rows=list(rows), lines=list(lines))
 
-    def lacks(self, what: str, remedy: str) -> InputError:
-        labels = [reprlib.repr(heading.label) for heading in self.headings if heading.label]
-        listed = ", ".join(labels[:60]) + ", …" * (len(labels) > 60)
+    def lacks(self, what: str, remedy: str, example: Mapping[str, Any] | None = None) -> Unclear:
+        """The error for a missing column, with the names of those that there are."""
+        labels = [
+            repr(h.label) if len(h.label) <= _LISTED_CHARACTERS else f"column {number}"
+            for number, h in enumerate(self.headings, 1)
+            if h.label
+        ]
+        more = len(labels[_LISTED_COLUMNS:])
+        listed = ", ".join(labels[:_LISTED_COLUMNS]) + f" and {more} more" * bool(more)
         has = f"Its columns are {listed}" if labels else "It has no column names"
-        return InputError(f"{self.place} has no {what}. {has}. {remedy}.")
+        if _is_garbled(listed):
+            has += f". If they look garbled, give the code page, as in {option('encoding', 'gbk')}"
+        return Unclear(f"{self.place} has no {what}. {has}. {remedy}.", example)
+
+    def unknown_numbers(self, kind: str = "") -> list[int]:
+        """The columns of numbers that have no role, and a unit of this `kind` if one is given."""
+        top = self.rows[:20]
+        return [
+            index
+            for index, heading in enumerate(self.headings)
+            if not heading.role
+            and any(index < len(row) and is_number(row[index]) for row in top)
+            and (not kind or has_unit(heading.label, kind))
+        ]
+
+    def typed_name(self, index: int) -> str:
+        """A column as it is typed after --column: its name if any shell passes that on intact."""
+        labels = [heading.label for heading in self.headings]
+        is_plain = re.fullmatch(r"[ -~]{1,40}", label := labels[index]) and labels.count(label) == 1
+        return label if is_plain and not re.search(r'["$`!%\\]', label) else str(index + 1)
 
     @cached_property
     def cells(self) -> list[list[str]]:
         """The cells, column by column. A row that may have slipped sideways is refused."""
         width, rows = len(self.headings), self.rows
         limits.check(self.place, width * len(rows), limits.CELLS, "cells")
+        if quotes := self.sheet.open_quotes and self.sheet.open_quotes.intersection(self.lines):
+            raise InputError(
+                f"{self.place}, line {min(quotes)}: a quotation mark is never closed. "
+                "Close or remove it."
+            )
         if set(map(len, rows)) != {width}:
-            is_spaced, required = self.sheet.separator.startswith(" "), self._required_cells()
+            separator, required = self.sheet.separator, self._required_cells()
+            # Between spaces a blank cell leaves no trace. Under a header with tabs, though, an
+            # instrument may name more columns than it writes.
+            spaced = width if separator.startswith(" ") else max(map(len, rows), default=0)
+            is_spaced = separator.endswith(" ")
             for line, row in zip(self.lines, rows, strict=True):
                 is_short = len(row) < required and line != self.lines[-1]  # an export can break off
-                if any(row[width:]) or (is_spaced and 1 < len(row) < width) or is_short:
+                if any(row[width:]) or (is_spaced and 1 < len(row) < spaced) or is_short:
                     raise InputError(
                         f"{self.place}, line {line}: {len(row)} cells stand under {width} column "
                         "names. Give each column one name and one cell a row, with quotes around "
@@ -82,9 +145,10 @@ def only_table(
     best = [block for block in blocks if len(block.roles & roles) == most]
     sheets = list(dict.fromkeys(block.sheet.name for block in best))
     if len(sheets) > 1 and not options.sheet:
-        raise InputError(
+        raise Unclear(
             f"{best[0].place} is not the only sheet with a table. Choose from {sheets} with "
-            f"{option('sheet', 'NAME')}, or give --sheet all."
+            f"{option('sheet', 'NAME')}, or give --sheet all.",
+            {"sheet": sheets[:1]},
         )
     for block in blocks:
         if len(block.roles & roles) < most and (block.roles or block.sheet.name in sheets):
@@ -99,6 +163,7 @@ def joined(blocks: Sequence[Block]) -> list[Block]:
     return [
         replace(
             run[0],
+            titles=tuple(title for block in run for title in block.titles),
             rows=[row for block in run for row in block.rows],
             lines=[line for block in run for line in block.lines],
         )

@@ -17,6 +17,7 @@ from polytorch.io.tables.blocks import Block
 from polytorch.io.tables.headings import CHOSEN, DOUBTFUL, Vocabulary
 from polytorch.io.tables.numbers import Notation, is_ambiguous, is_missing
 from polytorch.io.tables.options import TableOptions, column_option, option
+from polytorch.io.tables.sheet import Unclear
 from polytorch.io.tables.units import Unit, find_unit, split_quantity, symbols
 
 Values = NDArray[np.float64]
@@ -26,7 +27,12 @@ AMBIGUOUS = (
     "may have a decimal mark or a thousands mark. Say which decimal mark the file uses, "
     f"with {option('decimal', 'comma')} or --decimal point"
 )
+_ONE = np.ones(1)
 _is_identifier = re.compile(r"0\d+|\d{16,}").fullmatch
+_is_unused = re.compile(r"[-+]?0*[.,]?0*(?:e[-+]?0+)?|-?9{3,}(?:[.,][09]*)?", re.I).fullmatch
+# What is left of a scale that was not understood, in a unit and in a name that the user chose.
+_unit_hides_scale = re.compile(r"\d *(?:\^|[a-z]*pa|psi|n/|dyn)|[×%]|1/[kc°]", re.I).search
+_name_hides_scale = re.compile(r"[×^]|^1(?:0+)?/|^sqrt|√").search
 _declared_decimal = re.compile(r"#DECIMAL:\W*(POINT|COMMA)", re.I).match
 
 
@@ -49,40 +55,77 @@ class Columns:
     def choose(self, candidates: Sequence[int]) -> int:
         """The best of the columns for one role. Equally good ones must hold the same values."""
         headings = self.block.headings
+        if len(candidates) > 1 and all(headings[index].rank != CHOSEN for index in candidates):
+            named = [
+                i for i in candidates if headings[i].rank != DOUBTFUL or len(headings[i].stem) > 2
+            ]
+            if not all(map(self.is_spare, named)):
+                candidates = [index for index in candidates if not self.is_spare(index)]
         rank = min(headings[index].rank for index in candidates)
         rivals = [index for index in candidates if headings[index].rank == rank]
         first, *others = sorted(rivals, key=lambda i: not getattr(headings[i].unit, "is_si", False))
         if not all(self._agree(first, other) for other in others):
             role = headings[first].role
             listed = " and ".join(f"{headings[i].label!r} (column {i + 1})" for i in rivals[:5])
-            raise InputError(
+            raise Unclear(
                 f"{self.block.place}: {listed} could each be the {role}. "
-                f"Choose one, by name or number, with {column_option(role)}."
+                f"Choose one, by name or number, with {column_option(role)}.",
+                {"columns": {role: self.block.typed_name(first)}},
             )
         return first
+
+    def is_spare(self, index: int) -> bool:
+        """Whether the column is a channel with no sensor: all blank, all zero or all 9999."""
+        return all(_is_unused(cell) or is_missing(cell) for cell in self.block.cells[index])
+
+    def no_column(self, role: str) -> Unclear:
+        """The error for a role that no column has, with a likely column as its example."""
+        kind = next(name.kind for name in self.vocabulary.names if name.role == role)
+        block = self.block
+        if kind == "text":
+            numbers = block.unknown_numbers()
+            likely = [i for i, h in enumerate(block.headings) if not h.role and i not in numbers]
+        else:
+            likely = block.unknown_numbers(kind) or block.unknown_numbers()
+        example = {"columns": {role: block.typed_name(likely[0])}} if likely else None
+        name = {"smiles": "SMILES", "tg": "Tg"}.get(role, role)
+        return block.lacks(f"{name} column", f"Name it with {column_option(role)}", example)
 
     def quantity(self, index: int) -> Values:
         """The column in SI units, with NaN for its gaps."""
         heading = self.block.headings[index]
-        if heading.kind == "number":
-            self._take(index)
-            return self.numbers(index)
-        unit = self._unit(index)
-        self._take(index, f", in {unit.symbol}")
+        unit = None if heading.kind == "number" else self._unit(index)
+        exponent = self._exponent(index, unit)
+        scale = heading.scale.describe(exponent) if heading.scale else ""
+        self._take(index, f", in {unit.symbol}{scale}" if unit else scale)
+        values = self._in_si(index, self.numbers(index), unit)
+        if unit is None:
+            return values
         self.account.units.setdefault(heading.kind, unit.symbol)
-        values = unit.to_si(self.numbers(index))
         if unit.symbol == "K" and (cold := np.flatnonzero((values < 0) & (values > -273.15))).size:
             raise self.bad_cell(
                 index, cold[0], "is below absolute zero. Is the unit °C, not K? Correct it"
             )
         return values
 
+    def glance(self, index: int) -> Values | None:
+        """`quantity` for a column that is not needed. Text is NaN, and no unit gives None."""
+        values = np.array(self.notation.read_all(self.block.cells[index]), dtype=np.float64)
+        try:
+            is_number = self.block.headings[index].kind == "number"
+            return self._in_si(index, values, None if is_number else self._unit(index))
+        except InputError:
+            return None
+
     def numbers(self, index: int) -> Values:
         cells = self.block.cells[index]
         values = self.notation.read_all(cells)
         if None in values:
             row = values.index(None)
-            raise self.bad_cell(index, row, _why_unreadable(cells[row]))
+            error = self.bad_cell(index, row, _why_unreadable(cells[row]))
+            if is_ambiguous(cells[row]):
+                raise Unclear(str(error), {"decimal": "comma" if "," in cells[row] else "point"})
+            raise error
         return np.array(values, dtype=np.float64)
 
     def text(self, index: int) -> list[str]:
@@ -152,25 +195,65 @@ class Columns:
         where = f"{self.block.place}: {self._name(index)}"
         if typed and not given:
             raise InputError(f"{typed!r} is no {heading.kind} unit. Use {', '.join(known)}.")
-        if given and heading.unit and given.to_si(1) != heading.unit.to_si(1):
+        stated = heading.unit and [heading.unit.to_si(1), self._in_si(index, _ONE, heading.unit)[0]]
+        if given and heading.unit and stated and given.to_si(1) not in stated:
             raise InputError(
                 f"{where} is in {heading.unit.symbol}, which contradicts {option(name, str(typed))}"
                 ". That option is for columns without a unit."
             )
-        if unit := heading.unit or given:
-            return unit
+        if heading.unit:
+            return heading.unit
+        enclosed = "" if heading.scale else "".join(re.findall(r"[(\[/].*", heading.label))
+        if _unit_hides_scale(heading.written_unit or enclosed):
+            raise self._unclear_scale(index)
+        if given:
+            return given
         fault = f"the unclear unit {heading.written_unit!r}" if heading.written_unit else "no unit"
-        raise InputError(
-            f"{where} has {fault}. Give one of {', '.join(known)}, "
-            f"as in {option(name, known[0].lstrip('°'))}."
+        likely = self._likely_unit(index)
+        raise Unclear(
+            f"{where} has {fault}. Give one of {', '.join(known)}, as in {option(name, likely)}.",
+            {name: likely},
+        )
+
+    def _likely_unit(self, index: int) -> str:
+        """A unit that suits the column's size, to serve as the example in a message."""
+        heading = self.block.headings[index]
+        largest = max(
+            (self.notation.read(cell) or 0 for cell in self.block.cells[index]), default=0
+        )
+        if heading.kind == "modulus" and (largest > 1e5 or heading.scale):
+            return "Pa"
+        if heading.kind == "frequency" and re.match("ang|omega|[ωw]", heading.stem):
+            return "rad/s"
+        return symbols(heading.kind)[0].lstrip("°")
+
+    def _in_si(self, index: int, values: Values, unit: Unit | None) -> Values:
+        if scale := self.block.headings[index].scale:
+            values = scale.restore(values, self._exponent(index, unit))
+        return unit.to_si(values) if unit else values
+
+    def _exponent(self, index: int, unit: Unit | None) -> int:
+        heading = self.block.headings[index]
+        exponent = heading.scale.exponent(heading.kind, unit) if heading.scale else 0
+        if exponent is None or _name_hides_scale(heading.stem):
+            raise self._unclear_scale(index)
+        return exponent
+
+    def _unclear_scale(self, index: int) -> InputError:
+        return InputError(
+            f"{self.block.place}: {self._name(index)} has a scale that is unclear. Put a power of "
+            "ten before the unit, as in (10^6 Pa), or give the values themselves."
         )
 
     def _agree(self, first: int, second: int) -> bool:
         """Whether two columns say the same, such as a frequency in Hz and in rad/s."""
         one, other = self.block.headings[first], self.block.headings[second]
-        if not (one.unit and other.unit) or one.unit == other.unit:
-            return one.unit == other.unit and self.block.cells[first] == self.block.cells[second]
-        ours, theirs = one.unit.to_si(self.numbers(first)), other.unit.to_si(self.numbers(second))
+        if (one.unit, one.scale) == (other.unit, other.scale):
+            return self.block.cells[first] == self.block.cells[second]
+        if bool(one.unit) != bool(other.unit):
+            return False
+        ours = self._in_si(first, self.numbers(first), one.unit)
+        theirs = self._in_si(second, self.numbers(second), other.unit)
         if one.kind == "temperature":
             return np.allclose(ours, theirs, rtol=0, atol=0.2, equal_nan=True)
         return np.allclose(ours, theirs, rtol=0.01, atol=0, equal_nan=True)

@@ -1,11 +1,14 @@
 """A header of several rows: the names, their units, and the conditions of a wide table."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from polytorch.io.tables.headings import Heading, Vocabulary, find_condition
 from polytorch.io.tables.numbers import is_number
+from polytorch.io.tables.scales import split_scale
 from polytorch.io.tables.sheet import Row, padded
 from polytorch.io.tables.units import find_unit
 
@@ -14,8 +17,13 @@ def read_header(
     above: Row, names: Row, below: Sequence[Row], vocabulary: Vocabulary
 ) -> tuple[tuple[Heading, ...], int]:
     """The headings, and how many of the rows `below` the names are part of the header."""
+    above, groups = padded(above, len(names)), ("",) * len(names)
     if _are_conditions(above) and _repeats_a_name(names, vocabulary):
-        names = _under_conditions(names, padded(above, len(names)))
+        names = _under_conditions(names, above)
+    elif len(set(above) - {""}) > 1 and _repeats_a_name(names, vocabulary):
+        groups = _spread(above)
+    if _starts_the_names(above, names, vocabulary):
+        names = _completed(names, above, vocabulary)
     units, extra = ("",) * len(names), 0
     for count, row in enumerate(below, 1):
         row, headings = padded(row, len(names)), vocabulary.read(names, units)
@@ -25,14 +33,35 @@ def read_header(
             units, extra = row, count
         elif any(cell for cell, h in zip(row, headings, strict=True) if h.role or is_number(cell)):
             break
-    return vocabulary.read(names, units), extra
+    headings = vocabulary.read(names, units)
+    if any(groups):
+        headings = tuple(replace(h, group=group) for h, group in zip(headings, groups, strict=True))
+    return headings, extra
+
+
+def _starts_the_names(above: Row, names: Row, vocabulary: Vocabulary) -> bool:
+    """Whether some names stand a row higher, as they do in cells that are merged downwards."""
+    higher = [top for top, name in zip(above, names, strict=True) if not name]
+    return bool(vocabulary.count(higher)) and not any(map(is_number, above))
+
+
+def _completed(names: Row, above: Row, vocabulary: Vocabulary) -> Row:
+    """A blank name is the one above it. A name without a unit takes that of its group above."""
+    completed = []
+    for name, top, group in zip(names, above, _spread(above), strict=True):
+        (heading,) = vocabulary.read([name], [""])
+        unit = re.search(r"[(\[][^()\[\]]+[)\]]$", group)
+        inherits = unit and heading.kind not in ("", "number", "text") and not heading.written_unit
+        completed.append(f"{name} {unit[0]}" if unit and inherits else name or top)
+    return tuple(completed)
 
 
 def _are_units(row: Row, headings: Sequence[Heading]) -> bool:
     known = [(cell, h.kind) for cell, h in zip(row, headings, strict=True) if h.role]
     if any(is_number(cell) and kind != "number" for cell, kind in known):
         return False
-    return set(row) <= {"", "-"} or any(find_unit(cell, kind) for cell, kind in known)
+    scaled = (split_scale("", cell, shares=True)[2] for cell, _ in known if not is_number(cell))
+    return set(row) <= {"", "-"} or any(find_unit(*pair) for pair in known) or any(scaled)
 
 
 def _are_conditions(row: Row) -> bool:

@@ -9,20 +9,33 @@ from typing import Self
 
 from polytorch.errors import InputError
 from polytorch.io.csv_output import unescape
-from polytorch.io.tables.numbers import is_number
-from polytorch.io.tables.units import Unit, find_unit
+from polytorch.io.tables.numbers import MINUS, is_number
+from polytorch.io.tables.scales import Scale, split_scale
+from polytorch.io.tables.units import UNITS, Unit, find_unit
 
-CHOSEN, USUAL, DOUBTFUL, FALLBACK = range(4)
+CHOSEN, USUAL, DOUBTFUL, FALLBACK, EXTRA_WORD = range(5)
 
 _LONGEST_NAME = 100
 _NO_UNIT = ("", "1", "–", "au", "none", "unitless", "dimensionless")
 _BEFORE_UNIT = re.compile(r"[\s_/,(\[{.-]+(?:in[\s_]+)?|(?<=[a-z'\"])(?=[A-Z])|(?=[°℃])")
 _CONDITION = re.compile(
-    r"(?:(?:@|(?<![a-z])at|\b(?:f|t|ω|freq\w*|temp\w*)\s*[=:]?)[\s_]*|(?<![a-z\d.,]))"
-    r"(?P<quantity>(?:[-−](?=[\d.,]+\s*°?[CF]))?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?"
+    r"(?:(?:@|(?<![a-z])at|\b(?:f|t|ω|freq\w*|temp\w*)\s*[=:]?)[\s_]*|(?<![a-z\d.,^])(?<!\^-))"
+    rf"(?P<quantity>(?:[-{MINUS}](?=[\d.,]+\s*°?[CF]))?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?"
     r"\s*(?:k?Hz|rad/s|°?[CKF]))(?![a-z])",
     re.I,
 )
+_FULL_WIDTH = str.maketrans("（）［］【】／，", "()[][]/,")
+_WORD = re.compile(r"[^\s_()\[\]/]+")
+_MOST_WORDS = 6
+_is_harmless = re.compile(r"mean|av(?:g|erage)\.?|meas(?:ured)?\.?|values?", re.I).fullmatch
+# With one of these words, a name means another quantity, or one that was not measured.
+_changes_meaning = re.compile(
+    r"(?:std|dev|err|uncert|varia|fit|model|pred|calc|comp|sim|theor|est|ref|reduc|shift|norm|rel"
+    r"|diff|min|max|start|end|init|final|onset|peak|ambient|room|melt|cur|anneal|transition|glass"
+    r"|sampling|reson|natural|cross|bulk|stress|ratio|rate|slope|offset|range|limit|change).*"
+    r"|s\.?[de]m?\.?|ci\d*|delta|fox|ml|[gm±σδΔ]|.*[%×^*=].*",
+    re.I,
+).fullmatch
 
 
 @dataclass(frozen=True)
@@ -46,6 +59,8 @@ class Heading:
     unit: Unit | None = None
     condition: str = ""  # such as "1Hz", in a wide table
     rank: int = FALLBACK  # of two columns for one role, the lower rank is taken
+    scale: Scale | None = None
+    group: str = ""  # such as a sample's name, where several stand side by side
 
     @property
     def is_numeric(self) -> bool:
@@ -100,25 +115,76 @@ def find_condition(text: str) -> str:
     return match["quantity"] if match else ""
 
 
+def has_unit(label: str, kind: str) -> bool:
+    """Whether a column of any name states a unit of this kind."""
+    splits = _splits(split_scale(label[:_LONGEST_NAME], "", shares=False)[0])
+    return any(find_unit(written, kind) for _, written, _ in splits)
+
+
 @lru_cache(maxsize=4096)
 def _heading(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading:
     name, unit_cell = unescape(name), unit_cell.strip("()[] ")
     label = f"{name} [{unit_cell}]".lstrip() if unit_cell.strip("-") else name
     if len(name) > _LONGEST_NAME:
         return Heading(label)
-    condition = _CONDITION.search(name)
-    if condition:
-        name = re.sub(r"[(\[][\s,]*[)\]]", "", name.replace(condition[0], " ", 1))
+    name = name.translate(_FULL_WIDTH)
+    if condition := _CONDITION.search(name):
+        name = _without(name, condition)
+    best = _best_reading(vocabulary, name, unit_cell)
+    best = best or _reading_without_a_word(vocabulary, name, unit_cell) or Heading(label)
+    quantity = re.sub(r"\s", "", condition["quantity"]) if condition else ""
+    return replace(best, label=label, condition=quantity)
+
+
+def _best_reading(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading | None:
+    """Of the ways to read a name, one with a unit comes first. A scale is always taken as one."""
+    for names, shares in (
+        ([known for known in vocabulary.names if known.kind == "number"], True),
+        ([known for known in vocabulary.names if known.kind not in ("number", "text")], False),
+    ):
+        bare, bare_unit, scale = split_scale(name, unit_cell, shares)
+        if scale and (scaled := _plain_reading(names, bare, bare_unit)):
+            return replace(scaled, scale=scale)
+    return _plain_reading(vocabulary.names, name, unit_cell)
+
+
+def _plain_reading(names: Sequence[Name], name: str, unit_cell: str) -> Heading | None:
     readings = [
         heading
         for stem, written, enclosed in _splits(name)
-        for known in vocabulary.names
+        for known in names
         if re.fullmatch(known.pattern, stem)
         and (heading := _interpret(known, stem, written, enclosed, unit_cell))
     ]
-    best = min(readings, key=lambda h: (h.unit is None, h.rank), default=Heading(label))
-    quantity = re.sub(r"\s", "", condition["quantity"]) if condition else ""
-    return replace(best, label=label, condition=quantity)
+    return min(readings, key=lambda h: (h.unit is None, h.rank), default=None)
+
+
+def _reading_without_a_word(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading | None:
+    """`E' mean (MPa)` or `Oven temperature (°C)`: a usual name, its unit, and one word more."""
+    words = list(_WORD.finditer(name))
+    if not 2 <= len(words) <= _MOST_WORDS or re.search(r"[,;|\t]", name):
+        return None
+    readings = []
+    for word in words:
+        if _changes_meaning(word[0]) or (len(word[0]) > 1 and _is_unit(word[0])):
+            continue
+        found = _best_reading(vocabulary, _without(name, word), unit_cell)
+        if not found or found.rank == FALLBACK or found.kind in ("text", "angle"):
+            continue
+        if _is_harmless(word[0]):
+            readings.append(replace(found, rank=EXTRA_WORD))
+        elif found.unit or (found.kind == "number" and len(found.stem) > 3):
+            readings.append(replace(found, rank=EXTRA_WORD, group=word[0]))
+    return readings[0] if len({found.role for found in readings}) == 1 else None
+
+
+def _is_unit(word: str) -> bool:
+    return any(find_unit(word, kind) for kind in {unit.kind for unit in UNITS})
+
+
+def _without(name: str, part: re.Match[str]) -> str:
+    rest = f"{name[: part.start()]} {name[part.end() :]}"
+    return re.sub(r"[(\[][\s,]*[)\]]", "", rest).strip(" _")
 
 
 def _splits(name: str) -> list[tuple[str, str, bool]]:
@@ -132,6 +198,8 @@ def _splits(name: str) -> list[tuple[str, str, bool]]:
         stray = r"[(\[]|[)\]] *[,;|\t]" if re.search(r"[(\[]", gap[0]) else r"[(\[,;|\t]"
         enclosed = bool(re.search(r"[/(\[]", gap[0])) and not re.search(stray, written)
         splits.append((_squeeze(stem), written, enclosed))
+    if inner := re.fullmatch(r"(.+)[(\[]([^()\[\]]+)[)\]]([\s_.]*[^\W\d_]+\.?)", name):
+        splits.append((_squeeze(inner[1] + inner[3]), inner[2], True))  # `Tg (K) exp`
     return splits
 
 
@@ -142,7 +210,7 @@ def _interpret(known: Name, stem: str, written: str, enclosed: bool, below: str)
         is_plain = _squeeze(written) in _NO_UNIT and _squeeze(below) in _NO_UNIT
         return Heading("", known.role, known.kind, stem, rank=rank) if is_plain else None
     unit, unit_below = find_unit(written, known.kind), find_unit(below, known.kind)
-    if written and not unit and not enclosed:
+    if written and not unit and (not enclosed or re.search(r"[)\]].*[^\W\d]", written)):
         return None
     if unit and below.strip("-") and unit != unit_below:
         written, unit = f"{written} or {below}", None
@@ -157,7 +225,8 @@ def _interpret(known: Name, stem: str, written: str, enclosed: bool, below: str)
 
 def _squeeze(name: str) -> str:
     name = re.sub("[’‘´`]", "'", name)
-    name = unicodedata.normalize("NFKC", name).lower().replace("′", "'")
+    name = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))  # accents
+    name = unicodedata.normalize("NFC", name).lower().replace("′", "'")
     return re.sub(r"[\s_.:#|()\[\]{}-]", "", re.sub('["“”]', "''", name))
 
 

@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from itertools import compress, dropwhile, pairwise, takewhile
 from statistics import multimode
 
-from polytorch.io.tables.blocks import Block
+from polytorch.io.tables.blocks import Block, Title
 from polytorch.io.tables.header import read_header
-from polytorch.io.tables.headings import Heading, Vocabulary
+from polytorch.io.tables.headings import EXTRA_WORD, Heading, Vocabulary
 from polytorch.io.tables.numbers import is_number, starts_as_number
 from polytorch.io.tables.sheet import Row, Sheet
-from polytorch.io.tables.text import SAMPLE_ROWS
+from polytorch.io.tables.text import SAMPLE_ROWS, late_headers
 
+_TITLE_ROWS = 200
 _is_section = re.compile(r"\[[A-Za-z][a-z]{2}[\w :]*\]").fullmatch
 is_repeat_unit = re.compile(r"[^\s*]*+\*[^\s*]++\*\S*+").fullmatch  # by its two ends alone
 _is_word = re.compile(r"[^\s,;|]+").fullmatch
@@ -33,10 +34,10 @@ def find_blocks(sheet: Sheet, vocabulary: Vocabulary) -> list[Block]:
         if start in headers:
             blocks.append(_block(sheet, vocabulary, start, end))
         elif start > first and end not in headers:
-            blocks.append(Block(sheet, "", (), rows[start:end], sheet.lines[start:end]))
+            blocks.append(Block(sheet, (), (), rows[start:end], sheet.lines[start:end]))
     # Names with no values under them are words in a title or in a list of settings.
     blocks = list(dropwhile(lambda block: _filled_columns(block) == 0, blocks)) or blocks
-    above = Block(sheet, "", (), rows[:first], sheet.lines[:first])
+    above = Block(sheet, (), (), rows[:first], sheet.lines[:first])
     strays = above.keeping([_could_be_data(row, blocks[0].headings) for row in above.rows])
     return [strays, *blocks] if strays.rows else blocks
 
@@ -46,7 +47,8 @@ def rate(sheet: Sheet, vocabulary: Vocabulary) -> tuple[int, ...]:
     ratings: list[tuple[int, ...]] = [(0, 0, 0)]
     for block in find_blocks(sheet, vocabulary):
         if filled := _filled_columns(block):
-            ratings.append((filled, _filled_columns(block, is_number)))
+            exact = sum(bool(h.role) and h.rank != EXTRA_WORD for h in block.headings)
+            ratings.append((filled, _filled_columns(block, is_number), exact))
             continue
         names = len(block.roles)
         agreeing = sum(len(row) == len(block.headings) for row in block.rows if any(row[1:]))
@@ -77,20 +79,23 @@ def _find_sections(rows: list[Row]) -> list[int]:
 
 def _find_headers(rows: list[Row], vocabulary: Vocabulary) -> set[int]:
     """Every row with two known names. Where there is none, the fullest row with one."""
-    counts = [vocabulary.count(row) for row in rows[:SAMPLE_ROWS]]
-    if max(counts, default=0) < 2:
+    counts = dict(enumerate(map(vocabulary.count, rows[:SAMPLE_ROWS])))
+    if max(counts.values(), default=0) < 2:
+        late = late_headers([any(map(is_number, row)) for row in rows])
+        counts |= {index: vocabulary.count(rows[index]) for index in late}
+    if max(counts.values(), default=0) < 2:
         top = takewhile(lambda row: not any(map(is_repeat_unit, row)), rows[:SAMPLE_ROWS])
-        named = [row for row in compress(top, counts) if not any(map(is_number, row))]
+        named = [row for row in compress(top, counts.values()) if not any(map(is_number, row))]
         header = max(named, key=_filled_cells, default=None)
         return {index for index, row in enumerate(rows) if row == header}
 
-    first = next(index for index, count in enumerate(counts) if count >= 2)
-    best = rows[counts.index(max(counts))]
+    first = next(index for index, count in counts.items() if count >= 2)
+    best = rows[max(counts, key=counts.__getitem__)]
     headings = vocabulary.read(best, [""] * len(best))
     probe = next((index for index, heading in enumerate(headings) if heading.is_numeric), 0)
 
     def is_header(index: int, row: Row) -> bool:
-        if index < SAMPLE_ROWS:
+        if index in counts:
             count = counts[index]
         elif probe < len(row) and starts_as_number(row[probe]):
             return False
@@ -105,12 +110,15 @@ def _find_headers(rows: list[Row], vocabulary: Vocabulary) -> set[int]:
 
 def _block(sheet: Sheet, vocabulary: Vocabulary, start: int, end: int) -> Block:
     """The block whose header is row `start`, with the rows of units and conditions around it."""
-    above = sheet.rows[max(start - 3, 0) : start]
+    above = sheet.rows[start - 1] if start else ()
     below = sheet.rows[start + 1 : min(start + 3, end)]
-    headings, extra = read_header(above[-1] if above else (), sheet.rows[start], below, vocabulary)
-    title = " ".join(cell for row in above for cell in row)
+    headings, extra = read_header(above, sheet.rows[start], below, vocabulary)
+    top = start
+    while top > max(start - _TITLE_ROWS, 0) and not _is_numbers(sheet.rows[top - 1]):
+        top -= 1
+    title = Title(sheet.lines[start], sheet.rows[top:start])
     body = slice(start + 1 + extra, end)
-    return Block(sheet, title, headings, sheet.rows[body], sheet.lines[body])
+    return Block(sheet, (title,), headings, sheet.rows[body], sheet.lines[body])
 
 
 def _unknown_block(sheet: Sheet, vocabulary: Vocabulary) -> Block:
@@ -123,7 +131,14 @@ def _unknown_block(sheet: Sheet, vocabulary: Vocabulary) -> Block:
         if _filled_cells(row) >= usual:
             return _block(sheet, vocabulary, start, len(sheet.rows))
     blank = ("",) * max(map(len, sample))
-    return Block(sheet, "", vocabulary.read(blank, blank), sheet.rows[start:], sheet.lines[start:])
+    titles, headings = (Title(0, sheet.rows[:start]),), vocabulary.read(blank, blank)
+    return Block(sheet, titles, headings, sheet.rows[start:], sheet.lines[start:])
+
+
+def _is_numbers(row: Row) -> bool:
+    """Whether the row is one of a table, and not a setting such as `Points: 1 17`."""
+    numbers = sum(map(bool, map(is_number, row)))
+    return not row[0].endswith(":") and numbers > 1 and 2 * numbers > _filled_cells(row)
 
 
 def _filled_cells(row: Row) -> int:

@@ -75,7 +75,7 @@ def column_option(role: str) -> str:
 
 def as_words(options: Mapping[str, Any]) -> list[str]:
     """These keyword options as the words of a command line."""
-    words = []
+    words: list[str] = []
     for name, value in options.items():
         if isinstance(value, Mapping):
             value = [f"{role}={column}" for role, column in value.items()]

@@ -43,9 +43,11 @@ def read_blocks(
     if is_workbook(content):
         sheets = read_workbook(place, content, options.sheet)
     elif options.sheet:
-        raise InputError(f"{place} is text and has no sheets. Leave out the option sheet.")
+        raise NoTableError(f"{place} is text and has no sheets. Leave out the option sheet.")
     else:
-        sheets = [read_text(place, content, lambda sheet: rate(prepare(sheet), vocabulary))]
+        sheets = [
+            read_text(place, content, options.encoding, lambda s: rate(prepare(s), vocabulary))
+        ]
     blocks = [block for sheet in sheets for block in find_blocks(prepare(sheet), vocabulary)]
     if not any(block.rows for block in blocks):
         what = "has column names but no rows" if blocks else "is empty"

@@ -1,8 +1,9 @@
 """Text to rows of cells: separated by a character, or aligned with spaces."""
 
+import codecs
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, islice, pairwise
 from statistics import multimode
 
@@ -11,9 +12,12 @@ import charset_normalizer
 from polytorch.errors import InputError
 from polytorch.io.tables import limits
 from polytorch.io.tables.numbers import is_number
+from polytorch.io.tables.options import option
 from polytorch.io.tables.sheet import NoTableError, Row, Sheet
 
 SAMPLE_ROWS = 500
+_HEADER_ROWS = 3  # names, units and conditions
+_MOST_OPEN_QUOTES = 100
 
 # In aligned text a cell ends at two spaces, or else at any space that no bracketed unit follows.
 _ALIGNED_CELLS = {
@@ -21,26 +25,64 @@ _ALIGNED_CELLS = {
     " ": re.compile(r"(?:^#+ +)?[^\s(\[]\S*+(?: (?:\([^\s)]*+\)|\[[^\s\]]*+\])(?!\S))?|\S++"),
 }
 _SEPARATORS = ("\t", ";", ",", "|", *_ALIGNED_CELLS)
+_TABS_OR_SPACES = ("\t  ", "\t ")  # each line is split at its tabs, if it has any
+_has_number_at_an_end = re.compile(r"^\s*+[-+]?\.?\d|[\s,;|][-+]?\d[-+\d.eE]*+\s*+$").search
 _GAP = re.compile(r"\s+")
 _DECORATION = re.compile(r"^(?:```.*|[ |+:]*+(?:---|===)[-=+|: ]*+)$", re.M)
 
 
-def read_text(place: str, content: bytes, rate: Callable[[Sheet], tuple[int, ...]]) -> Sheet:
-    """Splits the text at the first separator under which `rate` thinks best of its first rows."""
-    lines = _decode(place, content)
-    sample = _sample(lines)
+def read_text(
+    place: str, content: bytes, encoding: str | None, rate: Callable[[Sheet], tuple[int, ...]]
+) -> Sheet:
+    """Splits the text at the first separator under which `rate` thinks best of a sample of it.
 
-    def rating(separator: str) -> tuple[int, ...]:
+    A rating starts with the number of known columns that hold values.
+    """
+    lines = _lines(place, _decode(place, content, encoding))
+
+    def ratings(sample: list[str]) -> dict[str, tuple[int, ...]]:
+        def rating(separator: str) -> tuple[int, ...]:
+            try:
+                return rate(_sheet(place, sample, separator))
+            except InputError:  # if it is still the best separator, the fault is reported below
+                return rate(Sheet.collect(place, _split_plainly(sample, separator)))
+
+        separators = _SEPARATORS
+        if len({"\t" in line.strip() for line in sample}) == 2:
+            separators = (*_SEPARATORS[:4], *_TABS_OR_SPACES, *_ALIGNED_CELLS)
+        return {separator: rating(separator) for separator in separators}
+
+    rated = ratings(_sample(lines))
+    if max(rated.values())[0] < 2 and (late := _late_sample(lines)):
+        rated = max(rated, ratings(late), key=lambda rated: max(rated.values())[0])
+    return _sheet(place, lines, max(rated, key=rated.__getitem__))
+
+
+def late_headers(has_number: Sequence[bool]) -> list[int]:
+    """The rows past the sample that could be a header: text with numbers just below it."""
+    text = (index for index in range(SAMPLE_ROWS, len(has_number)) if not has_number[index])
+    found = (index for index in text if any(has_number[index + 1 : index + 1 + _HEADER_ROWS]))
+    return list(islice(found, SAMPLE_ROWS))
+
+
+def _late_sample(lines: list[str]) -> list[str]:
+    """The lines around each place where a table could start, after the first rows."""
+    lines = list(filter(str.strip, lines))
+    starts = late_headers([bool(_has_number_at_an_end(line)) for line in lines])
+    near = sorted({start + offset for start in starts for offset in range(2 * _HEADER_ROWS)})
+    return _sample([lines[index] for index in near if index < len(lines)], len(near))
+
+
+def _decode(place: str, content: bytes, encoding: str | None) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content[: len(content) // 2 * 2]  # some programs append a one-byte line end
+    if encoding:
         try:
-            return rate(Sheet.collect(place, _split(place, sample, separator)))
-        except InputError:  # if it is still the best separator, the fault is reported below
-            return rate(Sheet.collect(place, _split_plainly(sample, separator)))
-
-    separator = max(_SEPARATORS, key=rating)
-    return Sheet.collect(place, _split(place, lines, separator), separator=separator)
-
-
-def _decode(place: str, content: bytes) -> list[str]:
+            return content.decode(encoding)
+        except LookupError:
+            raise InputError(f"{encoding!r} is no text encoding. Try cp932 or gbk.") from None
+        except ValueError:
+            raise NoTableError(f"{place} is not text in {encoding}. Check --encoding.") from None
     # The library's ranking expects prose, and takes SMILES and numbers for noise. So it only lists
     # the encodings that fit, and of those UTF-8 is the one that does not fit by accident.
     fitting = charset_normalizer.from_bytes(
@@ -50,26 +92,44 @@ def _decode(place: str, content: bytes) -> list[str]:
     if decoded is None:
         raise NoTableError(
             f"{place} is neither a workbook nor text in UTF-8, UTF-16 or Windows-1252. "
-            "Export it as CSV in UTF-8, or as xlsx."
+            f"For other text, give its code page, as in {option('encoding', 'cp932')} for "
+            "Japanese, gbk for Chinese or cp1251 for Russian. Or export it as xlsx."
         )
-    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    return str(decoded)
+
+
+def _lines(place: str, text: str) -> list[str]:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     limits.check(place, text.count("\n"), limits.ROWS, "rows")
     lines = _DECORATION.sub("", text.replace("\0", "").replace("\ufeff", "")).split("\n")
     limits.check(place, max(map(len, lines)), limits.LINE_CHARACTERS, "characters in a line")
     return lines
 
 
-def _sample(lines: list[str]) -> list[str]:
+def _sample(lines: list[str], rows: int = SAMPLE_ROWS) -> list[str]:
     """The first lines that are not blank: fewer of them where they are very long."""
-    first = list(islice(filter(str.strip, lines), SAMPLE_ROWS))
+    first = list(islice(filter(str.strip, lines), rows))
     sizes = accumulate(map(len, first))
     return first[: sum(size <= 2 * limits.LINE_CHARACTERS for size in sizes)]
 
 
-def _split(place: str, lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
+def _sheet(place: str, lines: list[str], separator: str) -> Sheet:
+    open_quotes: set[int] = set()
     if separator in _ALIGNED_CELLS:
-        return _split_aligned(lines, _ALIGNED_CELLS[separator])
-    return _split_separated(place, lines, separator)
+        rows = _split_aligned(lines, _ALIGNED_CELLS[separator])
+    elif separator in _TABS_OR_SPACES:
+        rows = _split_at_tabs_or_spaces(lines, _ALIGNED_CELLS[separator[1:]])
+    else:
+        rows = _split_separated(place, lines, separator, open_quotes)
+    sheet = Sheet.collect(place, rows, separator=separator)
+    sheet.open_quotes.update(open_quotes)
+    return sheet
+
+
+def _split_at_tabs_or_spaces(lines: list[str], cell: re.Pattern[str]) -> Iterator[tuple[int, Row]]:
+    spaced = _split_aligned(["" if "\t" in line.strip() else line for line in lines], cell)
+    for line, (number, row) in zip(lines, spaced, strict=True):
+        yield number, row or tuple(map(str.strip, line.split("\t")))
 
 
 def _split_plainly(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
@@ -77,24 +137,53 @@ def _split_plainly(lines: list[str], separator: str) -> Iterator[tuple[int, Row]
         yield number, tuple(cell.strip(' "') for cell in line.split(separator, limits.COLUMNS - 1))
 
 
-def _split_separated(place: str, lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+def _split_separated(
+    place: str, lines: list[str], separator: str, open_quotes: set[int]
+) -> Iterator[tuple[int, Row]]:
+    """A line whose quotation mark never closes is split plainly, and entered in `open_quotes`."""
     done = 0
-    try:
-        for row in reader:
-            if reader.line_num > done + 1:  # a stray quote must not swallow the rows below it
-                spanned = lines[done : reader.line_num]
-                list(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
-            yield done + 1, tuple(map(str.strip, row))
-            done = reader.line_num
-    except csv.Error:
-        raise InputError(
-            f"{place}, line {done + 1}: a quotation mark is never closed, or a cell is over "
-            f"{csv.field_size_limit():,} characters long. Close or remove the quote."
-        ) from None
+    while done < len(lines):
+        start, rest = done, (f"{line}\n" for line in islice(lines, done, None))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
+        try:
+            for row in reader:
+                end = start + reader.line_num
+                if end > done + 1:
+                    _check_quotes(lines[done:end], separator)
+                yield done + 1, tuple(map(str.strip, row))
+                done = end
+        except csv.Error:
+            if len(open_quotes) == _MOST_OPEN_QUOTES or '"' not in lines[done]:
+                raise InputError(
+                    f"{place}, line {done + 1}: a quotation mark is never closed, or a cell is "
+                    f"over {csv.field_size_limit():,} characters long. Close or remove the quote."
+                ) from None
+            done += 1
+            open_quotes.add(done)
+            yield done, next(_split_plainly([lines[done - 1]], separator))[1]
+
+
+def _check_quotes(lines: list[str], separator: str) -> None:
+    """A cell may span lines, but a stray quote must not swallow them, up to the one in `E"`."""
+    (row,) = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    if row[0].endswith((f"{separator}E", f"{separator}G")):
+        raise csv.Error
 
 
 def _split_aligned(lines: list[str], cell: re.Pattern[str]) -> Iterator[tuple[int, Row]]:
+    """Each table has its own alignment. Text between rows of different lengths starts a new one."""
+    numeric = [index for index, line in enumerate(lines) if _has_number_at_an_end(line)]
+    starts = [
+        above + 1
+        for above, below in pairwise(numeric)
+        if any(map(str.strip, lines[above + 1 : below]))
+        and len(cell.findall(lines[above])) != len(cell.findall(lines[below]))
+    ]
+    for start, end in pairwise([0, *starts, len(lines)]):
+        yield from enumerate(_split_one_table(lines[start:end], cell), start + 1)
+
+
+def _split_one_table(lines: list[str], cell: re.Pattern[str]) -> Iterator[Row]:
     """A line with the usual number of cells is taken as it is, and any other is cut by position."""
     sample = [list(cell.finditer(line)) for line in _sample(lines)]
     sample = [row for row in sample if any(is_number(found[0]) for found in row)] or sample
@@ -103,11 +192,11 @@ def _split_aligned(lines: list[str], cell: re.Pattern[str]) -> Iterator[tuple[in
     spans = [(min(m.start() for m in column), max(m.end() for m in column)) for column in columns]
     gutters = [(left[1], right[0]) for left, right in pairwise(spans)]
     is_aligned = gutters and all(start < end for start, end in gutters)
-    for number, line in enumerate(lines, 1):
+    for line in lines:
         row = tuple(cell.findall(line))
         if is_aligned and len(row) not in (0, width):
             row = _cut(line, gutters) or row
-        yield number, row
+        yield row
 
 
 def _cut(line: str, gutters: list[tuple[int, int]]) -> Row | None:

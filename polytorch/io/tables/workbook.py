@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from polytorch.errors import InputError
 from polytorch.io.tables import limits, workbook_process
 from polytorch.io.tables.numbers import StoredNumber
-from polytorch.io.tables.sheet import Sheet
+from polytorch.io.tables.sheet import NoTableError, Sheet
 
 
 def is_workbook(content: bytes) -> bool:
@@ -61,7 +61,7 @@ def _load(place: str, content: bytes) -> list[tuple[str, bool, list[list[object]
                 f"{place} is over the limit of {limits.CELLS:,} cells, blank ones included, or is "
                 "damaged. Delete stray cells far from the table, or save the sheet as CSV."
             )
-    raise InputError(
+    raise NoTableError(
         f"{place} cannot be opened as a workbook: it is damaged, protected by a password, or "
         "another kind of archive. Save it again as xlsx or CSV."
     )

@@ -8,8 +8,10 @@ import gc
 import io
 import json
 import sys
+from contextlib import suppress
+from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 
 def main(memory_bytes: int, cells: int) -> None:
@@ -30,8 +32,18 @@ def main(memory_bytes: int, cells: int) -> None:
             if cells < 0:
                 sys.exit("cell limit exceeded")
             rows = sheet.to_python(skip_empty_area=False)
+            with suppress(CalamineError):  # it cannot tell those of an ods file
+                fill_merged(rows, sheet.merged_cell_ranges or [])
             sheets.append([about.name, about.visible == SheetVisibleEnum.Visible, rows])
     sys.stdout.write(json.dumps(sheets, default=str))
+
+
+def fill_merged(rows: list[list[Any]], ranges: list[Any]) -> None:
+    """A cell that is merged down over rows of numbers, such as a temperature, holds for each."""
+    for (top, left), (bottom, _) in ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row) and any(isinstance(cell, int | float) for cell in row):
+                row[left] = rows[top][left]
 
 
 if __name__ == "__main__":

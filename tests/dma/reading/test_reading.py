@@ -24,26 +24,6 @@ EXPECTED = np.array(
 WIDE_ROWS = "-20.5,2000,100,2400,90\n25,1500,300,1800,250\n"
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(text, name="sweep.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
-@pytest.fixture
-def workbook(tmp_path):
-    def workbook(**sheets):
-        with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:
-            for name, rows in sheets.items():
-                pd.DataFrame(rows).to_excel(writer, sheet_name=name, header=False, index=False)
-        return tmp_path / "book.xlsx"
-
-    return workbook
-
-
 @pytest.mark.parametrize(
     ("header", "mode"),
     [
@@ -65,6 +45,22 @@ def workbook(tmp_path):
         ("Temperature,25,Frequency,1\nOperator,Ada\n" + HEADER, "E"),
         ("Data for the master curve\nFrequencies,1 Hz,10 Hz\n" + HEADER, "E"),
         ("Conditions,,Moduli,\n" + HEADER + "-,-,-,-\n", "E"),
+        ("Température [°C],Fréquence [Hz],Module de stockage [MPa],Module de perte [MPa]\n", ""),
+        ("T [°C],f [Hz],Module de conservation G' [MPa],Module visqueux G'' [MPa]\n", "G"),
+        ("Temperatura (C),Frecuencia (Hz),Módulo elástico (MPa),Módulo de pérdidas (MPa)\n", ""),
+        ("T (C),f (Hz),Módulo de almacenamiento (MPa),Modulo de perdida (MPa)\n", ""),
+        ("温度（℃）,周波数（Hz）,貯蔵弾性率 E'（MPa）,損失弾性率 E''（MPa）\n", "E"),
+        ("温度/℃,频率/Hz,剪切储能模量/MPa,剪切损耗模量/MPa\n", "G"),
+        ("溫度,頻率,儲存模數,損失模數\nﾟC,Hz,MPa,MPa\n", ""),
+        ("T(C),f(Hz),Modulus (elastic component)(MPa),Modulus (viscous component)(MPa)\n", ""),
+        ("T (C),f (Hz),E1 (MPa),E2 (MPa)\n", "E"),
+        ("T (C),f (Hz),E' mean (MPa),E'' (MPa) mean\n", "E"),
+        ("Oven temperature (C),Test frequency (Hz),G' PU1 (MPa),G'' PU1 (MPa)\n", "G"),
+        ("Temperature,Frequency,Mean storage modulus,Mean loss modulus\nC,Hz,MPa,MPa\n", ""),
+        ("T (C),f (Hz),Modulus (MPa),\n,,E',E''\n", "E"),
+        ('"Bar of 2 inches\n' + HEADER, "E"),
+        ('Sample,"Bar\nSize,3\n"Dried\n' + HEADER, "E"),
+        ('"Bar\nT,f,E\',E"\nC,Hz,MPa,MPa\n', "E"),
     ],
 )
 def test_headers_as_people_write_them(write, header, mode):
@@ -252,7 +248,6 @@ def test_constants_are_given_for_all_files_or_for_each(write):
         (HEADER.replace("°C", "K") + ROWS, {}, "line 2: '-20.5' .* below absolute zero"),
         (HEADER + "°F,Hz,MPa,MPa\n" + ROWS, {}, "no temperature column"),
         ("T (K),f (Hz),tan δ,δ (°)\n300,1,1,45", {}, "no storage modulus"),
-        ("T (K),f (Hz),E' (Pa),Loss factor (%)\n300,1,9,5", {}, "no loss modulus"),
         ("T (K),f (Hz),E' (Pa),G'' (Pa)\n300,1,9,5", {"mode": "E"}, "mixes E"),
         (HEADER + "25,1e-8,9,1\n25,1e4,9,1", {}, "master curve.*--master-curve"),
         (HEADER + ROWS, {"modulus_unit": "GPa"}, "is in MPa, which contradicts"),
@@ -261,7 +256,6 @@ def test_constants_are_given_for_all_files_or_for_each(write):
         (HEADER + ROWS, {"frequency": ["1Hz", "2Hz"]}, "2 values for 1 file"),
         (HEADER + ROWS, {"columns": {"loss": "Im"}}, "no column 'Im'"),
         (HEADER + ROWS, {"columns": {"colour": "T"}}, "cannot be read as 'colour'"),
-        ("T_K,f_Hz,E'_Pa,Im (10^6 Pa)\n300,1,9,5", {"columns": {"loss": "Im"}}, "no unit"),
         (HEADER + ROWS, {"decimal": "dot"}, "'point' or 'comma'"),
         (HEADER + ROWS, {"sheet": "A"}, "has no sheets"),
         (HEADER + ROWS, {"colour": "red"}, "colour .* does not apply"),
