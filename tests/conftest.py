@@ -1,6 +1,8 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -59,3 +61,14 @@ def runs(tmp_path_factory, small_dma, small_budget):
     polytorch.fit_dma(small_dma, out=folder / "dma")
     polytorch.fit_tg(example_table(), overrides=small_budget, out=folder / "tg")
     return folder
+
+
+@pytest.fixture
+def blank_reports(monkeypatch):
+    """Runs get a report without figures, since drawing is most of a quick run."""
+    from polytorch.report.page import Report
+    from polytorch.tasks import TASKS
+
+    blank = Report(title="", summary=pd.DataFrame({"set": []}), sections=[], notices=[])
+    for name, task in TASKS.items():
+        monkeypatch.setitem(TASKS, name, replace(task, report=lambda *_: blank))
