@@ -3,13 +3,12 @@
 import argparse
 import os
 import re
-import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-from polytorch import InputError, __version__
+from polytorch import __version__
 from polytorch.cli import describe, export, predict, prony, read, summary, train
+from polytorch.cli.console import exit_statuses, expand_files
 
 COMMANDS = {
     "train": train,
@@ -27,6 +26,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     # OpenMP's long busy wait makes training many times slower while another job shares the cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     argv = sys.argv[1:] if argv is None else argv
+    with exit_statuses(["polytorch", *argv]):
+        args = _parse(argv)
+        expand_files(args)
+        COMMANDS[argv[0]].run(args)
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="polytorch", description=__doc__)
     parser.add_argument("--version", action="version", version=f"polytorch {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -39,22 +45,4 @@ def main(argv: Sequence[str] | None = None) -> None:
     if not argv or argv[0] not in COMMANDS:
         parser.parse_args(argv or ["--help"])
     # Only a command's own parser can take files and overrides on either side of its options.
-    args = commands.choices[argv[0]].parse_intermixed_args(argv[1:])
-    with exit_statuses():
-        COMMANDS[argv[0]].run(args)
-
-
-@contextmanager
-def exit_statuses() -> Iterator[None]:
-    """End without a traceback on a user's mistake (status 2), Ctrl-C or a closed pipe."""
-    try:
-        yield
-        sys.stdout.flush()
-    except InputError as error:
-        print(f"polytorch: {error}", file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
-        sys.exit(1)
+    return commands.choices[argv[0]].parse_intermixed_args(argv[1:])

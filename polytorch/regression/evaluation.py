@@ -15,6 +15,7 @@ from polytorch.regression.fitting import Fitted
 from polytorch.regression.splits import Splits
 from polytorch.regression.target import Target
 from polytorch.training import validation
+from polytorch.training.session import Session
 from polytorch.training.validation import Mask
 
 Model = TypeVar("Model")
@@ -55,37 +56,35 @@ def evaluate(
     given: np.ndarray,
     splits: Splits,
     refit: bool,
+    session: Session,
 ) -> Evaluation[Model]:
     """`learn` fits the marked rows as a named stage, and `estimate` predicts the marked rows."""
-    sets, everything, fits = splits.sets, np.ones(len(given), dtype=bool), []
+    sets, everything = splits.sets, np.ones(len(given), dtype=bool)
+    stages = {"holdout": sets["training"]}
+    stages |= {f"fold{i}": splits.folded & ~fold for i, fold in enumerate(splits.folds)}
+    stages |= {"final": everything} if refit and not sets["training"].all() else {}
+    learned = session.map(lambda stage: learn(stages[stage], stage), list(stages))
+    fits = dict(zip(stages, learned, strict=True))
+    scored, (model, saved) = fits["holdout"][1], fits.get("final", fits["holdout"])
 
-    def estimated(model: Model, rows: Mask) -> pd.DataFrame:
-        return estimate(model, rows).set_axis(np.flatnonzero(rows)).assign(given=given[rows])
+    def estimated(stage: str, rows: Mask) -> pd.DataFrame:
+        estimates = estimate(fits[stage][0], rows)
+        return estimates.set_axis(np.flatnonzero(rows)).assign(given=given[rows])
 
-    def learned(rows: Mask, stage: str) -> tuple[Model, Fitted]:
-        model, fitted = learn(rows, stage)
-        fits.append(_evaluations(fitted))
-        return model, fitted
-
-    model, scored = learned(sets["training"], "holdout")
-    saved, target = scored, scored.regressor.target
-    estimates = estimated(model, everything).assign(set=np.select([*sets.values()], [*sets], ""))
+    target, names = saved.regressor.target, np.select([*sets.values()], [*sets], "")
+    estimates = estimated("holdout", everything).assign(set=names)
     metrics: dict[str, Any] = {name: scores(estimates[i], target) for name, i in sets.items()}
     held_out = estimates[~sets["training"]]
-
     if splits.folds:
-        parts = [
-            estimated(learned(splits.folded & ~f, f"fold{i}")[0], f)
-            for i, f in enumerate(splits.folds)
-        ]
+        parts = [estimated(f"fold{i}", fold) for i, fold in enumerate(splits.folds)]
         held_out = pd.concat(parts).sort_index()
         metrics["cv"] = validation.over_folds([scores(part, target) for part in parts])
-    if refit and not sets["training"].all():
-        model, saved = learned(everything, "final")
 
     calibrate_from_outside(saved.regressor, held_out)
     metrics["evaluations"] = _evaluations(saved)
-    metrics["validation_evaluations"] = sum(fits) - _evaluations(saved)
+    metrics["validation_evaluations"] = sum(
+        _evaluations(fit) for _, fit in learned if fit is not saved
+    )
     return Evaluation(model, saved, scored, estimates, held_out, metrics)
 
 

@@ -1,5 +1,6 @@
 """Evolve the networks of one regressor."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ WORK_A_STEP = 2**35
 class Evolved(NamedTuple):
     networks: MLPTensors  # the best of every run
     evaluations: int
-    history: list[list[float]]  # as in `Evolution`
+    history: list[list[float]]  # as in `Evolution`, of the first device's runs
 
 
 def evolve(
@@ -35,13 +36,23 @@ def evolve(
     x, y = x[rows], y[rows]
     shape = x.shape[1], mlp.first_cap, mlp.second_cap, mlp.linear_output
     layout = GenomeLayout(*shape, mlp.weight_bound, tuple(mlp.activations))
-    cost = population_cost(layout, x.float().to(device), y.float().to(device))
-    lower, upper = (bound.to(device) for bound in layout.bounds())
-    colony = Colony(cost, lower, upper, settings.mbfo, settings.seed)
-    steps = min(max(WORK_A_STEP // (len(x) * colony.x.numel()), 1), STRETCH)
-    evolution = Evolution(stage, colony, partial(census, layout), steps)
-    session.run(evolution)
-    return Evolved(layout.decode(colony.best_x), int(colony.used.sum()), evolution.history)
+
+    def search(runs: range) -> tuple[Tensor, int, list[list[float]]]:
+        mbfo = replace(
+            settings.mbfo, runs=len(runs), first_run=settings.mbfo.first_run + runs.start
+        )
+        cost = population_cost(layout, x.float().to(device), y.float().to(device))
+        lower, upper = (bound.to(device) for bound in layout.bounds())
+        colony = Colony(cost, lower, upper, mbfo, settings.seed)
+        steps = min(max(WORK_A_STEP // (len(x) * colony.x.numel()), 1), STRETCH)
+        name = stage if len(runs) == settings.mbfo.runs else f"{stage}-runs{runs[0]}-{runs[-1]}"
+        evolution = Evolution(name, colony, partial(census, layout), steps)
+        session.run(evolution)
+        return colony.best_x.cpu(), int(colony.used.sum()), evolution.history
+
+    parts = session.map(search, session.parts(settings.mbfo.runs))
+    genomes, evaluations, histories = zip(*parts, strict=True)
+    return Evolved(layout.decode(torch.cat(genomes)), sum(evaluations), histories[0])
 
 
 def census(layout: GenomeLayout, genomes: Tensor) -> dict[str, float]:

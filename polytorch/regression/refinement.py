@@ -37,8 +37,9 @@ class Refinement(Stepwise):
         seed: int,
     ) -> None:
         super().__init__(stage)
-        self.networks, self.settings, self.seed = MaskedMLP(networks), settings, seed
         self.x, self.y, weights = rows
+        self.networks = MaskedMLP(networks).to(self.x.device)
+        self.settings, self.seed = settings, seed
         self.weights = weights / weights.mean(dim=1, keepdim=True)
         self.descent = _optimizer(self.networks, settings)
         self.rate = self.descent.param_groups[0]["lr"]

@@ -50,7 +50,7 @@ def fit(table: pd.DataFrame, settings: TableSettings, session: Session) -> Table
         raise InputError(f"A fit takes at most {MAX_INPUTS} inputs. Choose with data.inputs.")
     numbers(table, columns.numeric, blanks=True)  # a gap is only a gap, but a typing error is one
     given = numbers(table, columns.targets, blanks=True)
-    rows = featurise(table, columns.numeric, columns.smiles, progress=bool(session.folder))
+    rows = featurise(table, columns.numeric, columns.smiles, progress=session.shows_progress)
     usable, notices = _usable(rows, given, columns)
     groups = _groups(table[usable], rows, usable, settings)
     splits = split(table[usable], groups, settings)
@@ -92,7 +92,7 @@ def _evaluate(
     def estimate(regressor: Regressor, rows: Mask) -> pd.DataFrame:
         return regressor.estimate(features[rows])
 
-    evaluation = evaluate(learn, estimate, y, splits, settings.split.refit)
+    evaluation = evaluate(learn, estimate, y, splits, settings.split.refit, session)
     evaluation.metrics["runs"] = run_scores(evaluation.scored, features, y, splits.sets)
     return evaluation
 

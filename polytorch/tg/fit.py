@@ -37,6 +37,7 @@ def fit(table: pd.DataFrame, settings: TgSettings, session: Session) -> TgFit:
         rows.tg_K,
         parts,
         settings.split.refit,
+        session,
     )
     metrics = evaluation.metrics
     metrics["conflicting_polymers"] = len(conflicting)
