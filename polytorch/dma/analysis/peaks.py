@@ -1,81 +1,175 @@
-"""The temperatures that people read off one frequency's curves."""
+"""The relaxations in one frequency's curves: peaks of tan δ that rows and storage bear out."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks, peak_widths
 
-Curve = NDArray[np.float64]
+from polytorch.dma.analysis.curves import Curves, Value, summarised, with_draws
+from polytorch.dma.analysis.onsets import Onset, find_onset
+from polytorch.dma.analysis.smoothing import Curve, Floats
 
 MIN_PROMINENCE = 0.05  # in log tan δ
-MIN_WIDTH_K = 5.0  # no relaxation is narrower; the highest peak may be, as in melting
-SIGNIFICANCE = 2.5  # standard deviations, at the peak and again at its foot
-PLATEAU = 0.8  # the glassy tangent is at most this steep, as a share of the steepest
+SIGNIFICANCE = 2.0  # standard deviations, at the peak and again at its foot
+MIN_WIDTH_K = 4.0  # no relaxation is narrower
+MAX_ERROR = 0.3  # of a temperature that counts as resolved, as a share of the peak's width
+
+# Steepness is -d ln(storage) / d ln T. By the Kramers-Kronig relations it is about
+# (2/π) · tan δ · Ea/RT, and Ea/RT is 25 or more for any relaxation at the frequencies of a DMA.
+MIN_STEEPNESS_PER_TAN_DELTA = 3.0
+# The steepest flat tangent that counts as a plateau, as a share of the steep one. Secondary
+# relaxations overlap, so they seldom have a level one.
+PLATEAU, SECONDARY_PLATEAU = 0.3, 0.8
+MIN_GLASS_STEEPNESS = 4.0  # secondary relaxations have 1 to 2.5, and a glass transition 6 to 200
+MIN_GLASS_FALL = 1.3
 
 
-class Peak(NamedTuple):
-    tan_delta_peak_K: float
-    loss_peak_K: float
-    storage_onset_K: float
-    tan_delta: float
-    width_K: float  # at half its prominence
+@dataclass(frozen=True)
+class Peak:
+    """One relaxation at one frequency."""
+
+    tan_delta_peak_K: Value
+    tan_delta_height: Value
+    tan_delta_width_K: Value  # at half its height
+    loss_peak_K: Value
+    onset: Onset | None  # on a logarithmic scale
+    linear_onset: Onset | None
+    storage_inflection_K: Value
+    breadth_K: float  # at half its prominence, which an overlapped peak has too
+    before_Pa: float  # the storage modulus on its cold side,
+    after_Pa: float  # and on its hot side
+    steepness: float
+
+    @property
+    def storage_onset_K(self) -> Value:
+        return self.onset.temperature_K if self.onset else Value()
+
+    @property
+    def storage_onset_linear_K(self) -> Value:
+        return self.linear_onset.temperature_K if self.linear_onset else Value()
+
+    @property
+    def fall(self) -> float:
+        """The factor by which the storage modulus falls."""
+        return self.before_Pa / self.after_Pa
+
+    @property
+    def is_strong(self) -> bool:
+        """Whether the modulus falls as at a glass transition or a melt."""
+        return self.steepness >= MIN_GLASS_STEEPNESS and self.fall >= MIN_GLASS_FALL
 
 
-def read_peaks(temperature: Curve, logs: Curve, deviation: Curve) -> list[Peak]:
-    """The relaxations along evenly spaced temperatures, coldest first.
+def read_peaks(curves: Curves) -> list[Peak]:
+    """The resolved relaxations, coldest first."""
+    places = _clear_peaks(curves.tan_delta)
+    edges = [0, *places, len(curves.temperature) - 1]
+    valleys = [a + int(curves.tan_delta.mean[a : b + 1].argmin()) for a, b in pairwise(edges)]
+    found = (_read(curves, edges[i], valleys[i], at, valleys[i + 1]) for i, at in enumerate(places))
+    return [peak for peak in found if peak]
 
-    `logs` is [temperatures, (storage, loss, tan δ)], and `deviation` the uncertainty of the last.
-    A peak must stand clear of that on both sides, so neither noise nor an edge makes one.
-    """
-    storage, loss, tan_delta = logs.T
-    places, found = find_peaks(tan_delta, prominence=MIN_PROMINENCE)
-    if not len(places):
-        return []
-    widths = peak_widths(tan_delta, places)[0]
-    step, peaks = temperature[1] - temperature[0], []
-    low, high = tan_delta - SIGNIFICANCE * deviation, tan_delta + SIGNIFICANCE * deviation
-    clear = (step * widths >= MIN_WIDTH_K) | (tan_delta[places] == tan_delta[places].max())
-    for i, (left, right) in enumerate(zip(found["left_bases"], found["right_bases"], strict=True)):
-        surest = left + int(low[left : right + 1].argmax())
-        sides = high[left : surest + 1].min(), high[surest : right + 1].min()
-        clear[i] &= low[surest] > max(sides)
-    places, widths = places[clear], widths[clear]
 
-    for previous, place, width in zip([0, *places], places, widths, strict=False):
-        start = previous + int(tan_delta[previous:place].argmin())
-        positions = (
-            _summit(tan_delta, place),
-            _loss_peak(loss, (previous + start) // 2, place),
-            _onset(storage, start, place, width),
+def _clear_peaks(curve: Curve) -> list[int]:
+    """The maxima that stand clear of the uncertainty on both sides, unlike noise or an edge."""
+    places, found = find_peaks(curve.mean, prominence=MIN_PROMINENCE)
+    low, high = (curve.mean + sign * SIGNIFICANCE * curve.deviation for sign in (-1, 1))
+    return [
+        int(place)
+        for place, left, right in zip(
+            places, found["left_bases"], found["right_bases"], strict=True
         )
-        kelvin = temperature[0] + step * np.array(positions)
-        peaks.append(Peak._make([*kelvin, math.exp(tan_delta[place]), step * width]))
-    return peaks
+        if low[place] > max(high[left:place].min(), high[place : right + 1].min())
+    ]
 
 
-def _summit(curve: Curve, place: int) -> float:
-    """The top of the parabola through a highest point and its neighbours."""
-    before, top, after = curve[place - 1 : place + 2]
-    return place + (after - before) / (2 * (2 * top - before - after) or 1)
+def _read(curves: Curves, previous: int, start: int, place: int, end: int) -> Peak | None:
+    """The peak at `place`, between the valleys `start` and `end`, unless it is no relaxation."""
+    tan_delta, storage = np.exp(curves.tan_delta.mean), with_draws(curves.storage)
+    _, level, left, right = (v[0] for v in peak_widths(tan_delta[start : end + 1], [place - start]))
+    left, right = start + math.floor(left), start + math.ceil(right)
+    cold, hot = curves.temperature[[left, right]]
+    breadth, fall = hot - cold, summarised(storage[:, left] - storage[:, right])
+    expected = (
+        MIN_STEEPNESS_PER_TAN_DELTA * math.atan(tan_delta[place] - level) * math.log(hot / cold)
+    )
+    rows_inside = np.unique(curves.measured[(curves.measured > cold) & (curves.measured < hot)])
+    if (
+        breadth < MIN_WIDTH_K
+        or np.ptp(rows_inside if rows_inside.size else [0]) < min(breadth / 5, 1.5)
+        or fall.value < max(expected, SIGNIFICANCE * fall.error)
+    ):
+        return None
+
+    def resolved(value: Value) -> Value:
+        return value if value.error <= MAX_ERROR * max(breadth, 10) else Value()
+
+    top, height = _summit(curves, curves.tan_delta, left, right)
+    if math.isnan(resolved(top).value):
+        return None
+    # The storage modulus falls before tan δ peaks, and on a linear scale long before.
+    reach = right - left
+    before, after = max(left - reach, start), min(right + reach // 2, end)
+    falling = slice(max(left - reach, (previous + start) // 2), right + 1)
+    onset, linear = (find_onset(curves, previous, falling, scale) for scale in (False, True))
+    steepness = -onset.steep.slope * onset.steep.temperature_K
+    limit = PLATEAU if steepness >= MIN_GLASS_STEEPNESS else SECONDARY_PLATEAU
+
+    def on_plateau(found: Onset, share: float) -> Onset | None:
+        is_level = onset.flat.slope >= limit * onset.steep.slope
+        is_level &= found.flat.slope >= share * found.steep.slope
+        return found if is_level and resolved(found.temperature_K).value > 0 else None
+
+    # The loss peaks where the modulus falls, so a bump on the glassy plateau is not its peak.
+    fallen = curves.place(linear.temperature_K.value) if linear.temperature_K.value > 0 else 0
+    loss_peak = _loss_peak(curves, max(falling.start, fallen), place + reach // 8)
+    return Peak(
+        top,
+        height,
+        _width(curves, start, place, end),
+        resolved(loss_peak),
+        on_plateau(onset, limit),
+        on_plateau(linear, max(limit, 0.6)),
+        resolved(onset.inflection_K),
+        float(breadth),
+        math.exp(storage[0, before]),
+        math.exp(storage[0, after]),
+        steepness,
+    )
 
 
-def _loss_peak(loss: Curve, start: int, place: int) -> float:
-    """Storage falls with temperature, so the loss peaks before tan δ does."""
-    places = find_peaks(loss, prominence=MIN_PROMINENCE / 2)[0]
-    places = places[(places > start) & (places <= place + 1)]
-    return _summit(loss, places[loss[places].argmax()]) if len(places) else math.nan
+def _summit(curves: Curves, curve: Curve, left: int, right: int) -> tuple[Value, Value]:
+    """The temperature and height of the top of the parabola through the highest three points."""
+    logs = with_draws(curve)
+    at = (left + logs[:, left : right + 1].argmax(axis=1)).clip(1, logs.shape[1] - 2)
+    before, top, after = (logs[np.arange(len(logs)), at + k] for k in (-1, 0, 1))
+    offset = ((after - before) / (2 * (2 * top - before - after)).clip(min=1e-12)).clip(-1, 1)
+    return summarised(curves.kelvin(at + offset)), summarised(np.exp(top))
 
 
-def _onset(storage: Curve, start: int, place: int, width: float) -> float:
-    """Where the steepest tangent meets the flattest one before it, if that is a plateau."""
-    smooth = max(width / 20, 1)
-    slope = gaussian_filter1d(np.gradient(storage), smooth, mode="nearest")
-    steep = start + int(slope[start : place + int(width / 8) + 1].argmin())
-    flat = start + int(slope[start : steep + 1].argmax())
-    if slope[steep] >= 0 or slope[flat] < PLATEAU * slope[steep]:
-        return math.nan
-    gap = storage[flat] + slope[flat] * (steep - flat) - storage[steep]
-    return steep - gap / (slope[flat] - slope[steep])
+def _loss_peak(curves: Curves, start: int, end: int) -> Value:
+    """The last maximum before the tan δ peak, as storage falls with temperature.
+
+    Its error is taken over all that the loss does from `start` on, in case another bump is higher.
+    """
+    places = [place for place in _clear_peaks(curves.loss) if start < place <= end]
+    if not places:
+        return Value()
+    previous = places[-2] if len(places) > 1 else start
+    valley = previous + int(curves.loss.mean[previous : places[-1]].argmin())
+    return _summit(curves, curves.loss, valley, end + 1)[0]
+
+
+def _width(curves: Curves, start: int, place: int, end: int) -> Value:
+    """Of tan δ at half its height above zero, if it comes down that far on both sides."""
+    logs = with_draws(curves.tan_delta)
+    above = logs - logs[:, place, None] + math.log(2)
+    sides = above[:, start : place + 1][:, ::-1], above[:, place : end + 1]
+    return summarised(curves.step * (_first_zero(sides[0]) + _first_zero(sides[1])))
+
+
+def _first_zero(values: Floats) -> Floats:
+    """Where each row, which starts positive, first crosses zero; NaN if it never does."""
+    at, each = (values < 0).argmax(axis=1), np.arange(len(values))
+    before, after = values[each, at - 1], values[each, at]
+    return np.where(at > 0, at - after / np.minimum(after - before, -1e-12), np.nan)

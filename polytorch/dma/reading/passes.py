@@ -1,121 +1,117 @@
-"""Heating and cooling passes, which often differ by thermal lag or by what the heat has done."""
+"""The passes of one specimen through its temperatures: first heat, cooling, second heat."""
 
-from collections.abc import Sequence
+from collections import Counter
+from importlib import import_module
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.interpolate import PchipInterpolator
 
-from polytorch.dma.set_points import frequency_levels, temperature_levels
-from polytorch.errors import InputError
-from polytorch.io.arrays import numbers
+from polytorch.dma.set_points import frequency_levels
 
-CHOICES = ("heating", "cooling", "both")
+Floats, Places = NDArray[np.float64], NDArray[np.intp]
+
 TURN_K = 3.0  # a smaller change is drift, not a step of a pass
-MIN_LEVELS = 3  # in the pass that the other is compared with
-MIN_ORDERED = 0.8  # of the steps must lie in passes; otherwise the table is not in time order
-AGREEMENT = 0.05  # in log modulus, beyond the noise
-BANDS = 10
+MIN_ORDERED = 0.8  # of the steps must lie in passes; otherwise the rows are not in time order
+WORDS = {1: "heating", -1: "cooling"}
 
 
-def chosen_rows(
-    table: pd.DataFrame, choice: str | None, inputs: Sequence[str] = (), flag: str = "data.passes="
-) -> NDArray[np.bool_]:
-    """The rows to fit. Without a `choice` that is all, unless heating and cooling disagree."""
-    values = numbers(table, ["temperature_K", "frequency_Hz", "storage_Pa", "loss_Pa"])
-    direction = directions(table)
-    if choice in ("heating", "cooling"):
-        rows = direction == (1 if choice == "heating" else -1)
-        if not rows.any():
-            raise InputError(
-                f"The table has no {choice} pass. Passes are told by the order of the rows, or by "
-                "a column that says heating or cooling."
-            )
-        return rows
-    if choice is None and {1, -1} <= set(direction):
-        series = np.column_stack([frequency_levels(values[:, 1]), numbers(table, inputs)])
-        series = np.unique(series, axis=0, return_inverse=True)[1]
-        if worst := _disagreement(values[:, 0], np.log(values[:, 2:]), direction, series):
-            raise InputError(
-                f"Heating and cooling disagree by {np.expm1(worst[0]):.0%} near {worst[1]:.0f} K, "
-                f"so one fit would describe neither. Fit one pass with {flag}heating or "
-                f"{flag}cooling, or their mean with {flag}both."
-            )
-    return np.ones(len(table), bool)
+class Pass(NamedTuple):
+    name: str  # such as "heating 2"; empty if it is the only one
+    direction: int  # 1 for heating, -1 for cooling, and 0 where that cannot be told
+    rows: Places  # positions in the table
 
 
-def has_both(table: pd.DataFrame) -> bool:
-    """Whether some temperatures were passed through both on heating and on cooling."""
-    ranges = table["temperature_K"].groupby(directions(table)).agg(["min", "max"])
-    ranges = ranges.reindex([1, -1])
-    return bool(ranges["max"].min(skipna=False) - ranges["min"].max() > TURN_K)
+def split_passes(table: pd.DataFrame) -> list[Pass]:
+    """The passes in the rows of one specimen, in the order in which they were measured.
 
-
-def directions(table: pd.DataFrame) -> NDArray[np.int64]:
-    """1 for each row of a heating pass, -1 for cooling, and 0 where that cannot be told."""
+    They are told by a column that says heating or cooling, and by the order of the rows. Rows that
+    were sorted by temperature are put back in order by `time_s`, if there is such a column.
+    """
+    temperature = table["temperature_K"].to_numpy(float)
+    frequency = frequency_levels(table["frequency_Hz"].to_numpy(float))
     for _, column in table.select_dtypes(exclude="number").items():
-        words = column.astype(str).str.lower().str.extract("(heat|cool)", expand=False)
-        if words.notna().all() and words.nunique() == 2:
-            return np.where(words == "heat", 1, -1)
+        labels = [str(label) for label in column.unique()]
+        if 1 < len(labels) <= 20 and all(map(_direction_in, labels)):
+            texts = column.astype(str).to_numpy()
+            return [Pass(v, _direction_in(v), np.flatnonzero(texts == v)) for v in labels]
 
-    temperature, frequency = numbers(table, ["temperature_K", "frequency_Hz"]).T
-    span = np.ptp(temperature)
+    order = np.arange(len(table))
+    is_sorted = np.ptp(np.sign(np.diff(temperature, prepend=temperature[0]))) < 2
+    if is_sorted and "time_s" in table:
+        order = np.argsort(pd.to_numeric(table["time_s"], errors="coerce").to_numpy(), stable=True)
+    # The nth heating is +n and the nth cooling -n. Frequencies may be swept one after another, so
+    # each is followed by itself.
+    numbers = np.zeros(len(table))
+    for level in np.unique(frequency):
+        rows = np.flatnonzero(frequency[order] == level)
+        numbers[rows] = _numbered(temperature[order[rows]])
+    numbers = pd.Series(numbers).replace(0, np.nan).ffill().bfill().fillna(0).to_numpy(int)
+    found = [int(number) for number in pd.unique(numbers)]
+    counts = Counter(np.sign(found))
+
+    def name(number: int) -> str:
+        ordinal = f" {abs(number)}" * (counts[np.sign(number)] > 1)
+        return WORDS[int(np.sign(number))] + ordinal if len(found) > 1 else ""
+
+    return [Pass(name(n), int(np.sign(n)), order[numbers == n]) for n in found]
+
+
+def _direction_in(label: str) -> int:
+    return ("heat" in label.lower()) - ("cool" in label.lower())
+
+
+def _numbered(temperature: Floats) -> NDArray[np.int64]:
+    """The pass of each row of one frequency, or 0 if the order of the rows tells nothing."""
+    numbers, span = np.zeros(len(temperature), np.int64), np.ptp(temperature)
     turn = max(min(TURN_K, span / 6), span / 50, 1)
-    steps = [0]  # the rows at which the temperature has moved on
-    for row, value in enumerate(temperature):
-        if abs(value - temperature[steps[-1]]) > turn:
-            steps.append(row)
-    # A step belongs to a pass if it is one of several the same way. A return to the start is not.
-    signs = np.sign(np.diff(temperature[steps])).astype(np.int64)
-    run = np.diff(signs, prepend=0).astype(bool).cumsum()
-    signs *= np.bincount(run)[run] >= 2
-    if not signs.any() or signs.astype(bool).mean() < MIN_ORDERED:
-        return np.zeros(len(table), np.int64)
+    legs = list(pairwise(_turning_points(temperature, turn)))
+    # A return to the start is one long step, or one with a few rows taken on the way.
+    steps = [np.abs(np.diff(temperature[start : end + 1])) for start, end in legs]
+    passes = [
+        leg for leg, s in zip(legs, steps, strict=True) if s.max(initial=0) < 0.8 * s.sum() - 1e-9
+    ]
+    ordered = sum(end - start for start, end in passes) / max(len(temperature) - 1, 1)
+    if not passes or ordered < MIN_ORDERED or len(passes) > max(3, len(temperature) / 5):
+        return numbers
 
-    direction = np.full(len(table), signs[-1])
-    for i, sign in enumerate(signs):
-        direction[steps[i] : steps[i + 1]] = sign or signs[i - 1]
-        if i and sign == -signs[i - 1] != 0:  # the turn is at the extreme, or halfway along a hold
-            start = steps[i - 1]
-            height = -sign * temperature[start : steps[i + 1]]
-            top = np.flatnonzero(height >= height.max() - turn / 10)
-            sweep = frequency_levels(frequency[start + top]).max()  # which is never split
-            middle = start + top[max((len(top) - 1) // 2, sweep)] + 1
-            direction[start:middle], direction[middle : steps[i + 1]] = -sign, sign
-    return direction
+    counts: Counter[int] = Counter()
+    ranges = []
+    for start, end in passes:
+        direction = 1 if temperature[end] > temperature[start] else -1
+        counts[direction] += 1
+        first = start + int(any(start == earlier for _, earlier in passes))
+        numbers[first : end + 1] = direction * counts[direction]
+        ranges.append((temperature[first : end + 1].min(), temperature[first : end + 1].max()))
+    is_revisited = any(a[1] - b[0] > turn / 2 for a, b in pairwise(sorted(ranges)))
+    if not is_revisited:  # as when files of isotherms are listed -10, -20, 0, 10
+        numbers[:] = np.sign(np.median(numbers[numbers != 0])) or 1
+    return numbers
 
 
-def _disagreement(
-    temperature: NDArray, logs: NDArray, direction: NDArray, series: NDArray
-) -> tuple[float, float] | None:
-    """The largest difference over a stretch of temperatures, and where, if it is beyond noise."""
-    compared = []
-    for rows in pd.Series(series).groupby(series).indices.values():
-        rows = np.asarray(rows)
-        up, down = (rows[direction[rows] == sign] for sign in (1, -1))
-        sparse, dense = sorted((up, down), key=len)
-        known = pd.DataFrame(np.column_stack([temperature[dense], logs[dense]]))
-        if len(dense):
-            known = known.groupby(temperature_levels(temperature[dense])).mean()
-        if len(known) < MIN_LEVELS:
-            continue
-        at, *moduli = known.to_numpy().T
-        sparse = sparse[(temperature[sparse] >= at[0] - 1) & (temperature[sparse] <= at[-1] + 1)]
-        for modulus, y in enumerate(moduli):
-            curved = PchipInterpolator(at, y)(kelvin := temperature[sparse])
-            slack = np.abs(curved - np.interp(kelvin, at, y))  # the interpolation's own doubt
-            difference = (logs[sparse, modulus] - curved) * direction[sparse]
-            columns = {"T": kelvin, "difference": difference, "slack": slack, "modulus": modulus}
-            compared.append(pd.DataFrame(columns))
-    if not compared or (pairs := pd.concat(compared)).empty:
-        return None
-    bands = pairs.groupby([pairs["modulus"], pd.cut(pairs["T"], BANDS)], observed=True)
-    mean = bands[["T", "difference", "slack"]].median()
-    noise = bands["difference"].sem().groupby("modulus").transform("median").fillna(0)
-    # A band may be noisier than the rest. Its successive differences show that, free of any trend.
-    own = bands["difference"].agg(lambda values: values.diff().abs().median() / len(values) ** 0.5)
-    noise = noise.clip(lower=1.3 * own.fillna(0))
-    excess = mean["difference"].abs() - mean["slack"] - 4 * noise
-    worst = mean.iloc[int(excess.argmax())]
-    return (abs(worst["difference"]), worst["T"]) if excess.max() > AGREEMENT else None
+def _turning_points(temperature: Floats, turn: float) -> list[int]:
+    """The first row, each extreme that is followed by a retreat of `turn`, and the last row."""
+    points, direction, extreme = [0], 0, 0
+    values = temperature.tolist()
+    for row, value in enumerate(values):
+        if not direction:
+            if abs(value - values[0]) > turn:
+                direction, extreme = (1 if value > values[0] else -1), row
+        elif direction * (value - values[extreme]) > 0:
+            extreme = row
+        elif direction * (values[extreme] - value) > turn:
+            hold = np.abs(temperature[points[-1] : row] - values[extreme]) <= turn / 10
+            held = points[-1] + np.flatnonzero(hold)
+            is_jump = abs(value - values[row - 1]) > 0.5 * abs(values[extreme] - values[points[-1]])
+            points.append(row - 1 if is_jump else int(held[(len(held) - 1) // 2]))
+            direction, extreme = -direction, row
+    return [*points, len(values) - 1]
+
+
+CHOICES = ("heating", "cooling", "first", "second", "both", "all")
+
+
+def chosen_rows(*arguments: object, **options: object) -> NDArray[np.bool_]:
+    return import_module("polytorch.dma.analysis.pooling").chosen_rows(*arguments, **options)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from polytorch.dma.analysis.transitions import MIN_ISOTHERMS
+from polytorch.dma.analysis.relaxations import MIN_TEMPERATURES
 from polytorch.dma.model import DmaModel
 from polytorch.dma.report.axes import axes_of
 from polytorch.report.page import Section
@@ -39,8 +39,8 @@ def by_frequency(model: DmaModel, peaks: pd.DataFrame) -> Section:
 
 
 def sentences(model: DmaModel, peaks: pd.DataFrame) -> list[str]:
-    if model.info["isotherms"] < MIN_ISOTHERMS:
-        return [f"Transitions need {MIN_ISOTHERMS} or more temperatures."]
+    if model.info["isotherms"] < MIN_TEMPERATURES:
+        return [f"Transitions need {MIN_TEMPERATURES} or more temperatures."]
     if peaks.empty:
         return ["No tan δ peak stands clear of the noise within the measured temperatures."]
     shown, rows, found = axes_of(model.info), _headline(model, peaks), []

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from polytorch.dma.fit import SETS, DmaFit
-from polytorch.dma.reading.passes import has_both
 from polytorch.dma.report import findings, plots
 from polytorch.dma.report.axes import axes_of
 from polytorch.dma.set_points import temperature_bands
@@ -120,10 +119,7 @@ def _notices(fit: DmaFit, settings: DmaSettings) -> list[str]:
     if len(wild := rows.loc[rows["wild"], "row"]):
         listed = ", ".join(map(str, wild[:10])) + " and others" * (len(wild) > 10)
         notices.append(f"{len(wild)} wild row(s) were left out: row {listed}.")
-    if settings.data.passes in ("heating", "cooling"):
-        notices.append(f"Only the {settings.data.passes} rows were used.")
-    elif settings.data.passes or has_both(rows):
-        notices.append("Heating and cooling passes were fitted together.")
+    notices += fit.model.info.get("left_out", [])
     if settings.rbf.search:
         spread = fit.model.get_parameter("network.hidden.log_widths").exp()[0, 0].item()
         notices.append(f"The search chose the spread {spread:.3g}.")

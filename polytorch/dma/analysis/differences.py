@@ -1,0 +1,172 @@
+"""Whether two series of measurements differ by more than specimens of one material do."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.interpolate import PchipInterpolator
+from scipy.ndimage import median_filter, uniform_filter1d
+
+from polytorch.dma.analysis.screening import MAD_FACTOR
+from polytorch.dma.analysis.smoothing import Floats
+from polytorch.dma.set_points import frequency_levels, temperature_levels
+
+
+class Tolerance(NamedTuple):
+    shift_K: float  # of the transitions
+    ratio: float  # of the storage modulus anywhere, or of tan δ at its peak
+
+
+SPECIMENS = Tolerance(4.5, 1.65)  # ±20% in stiffness is a ratio of 1.5
+ONE_SPECIMEN = Tolerance(1.0, 1.15)  # heated and cooled
+
+SHIFTS_K = np.linspace(-80, 80, 641)
+KELVIN_PER_DECADE = 5.0  # how far a glass transition typically moves with frequency
+NEAR_DECADES, NEAR_K = 0.3, 1.5  # frequencies and isotherms this close are compared
+BINS = 80
+SHAPE_NOISE = 0.02  # in log modulus: how much the curves of specimens differ in shape
+
+
+class Rows(NamedTuple):
+    temperature: Floats
+    decades: Floats  # of frequency
+    logs: Floats  # [rows, (storage, tan δ)], or only the first where there is no loss modulus
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Rows":
+        logs = np.log(table.filter(["storage_Pa", "loss_Pa"]).to_numpy(float))
+        logs[:, 1:] -= logs[:, :1]
+        temperature, frequency = table[["temperature_K", "frequency_Hz"]].to_numpy(float).T
+        return cls(temperature, np.log10(frequency), logs)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(*(part[rows] for part in self))
+
+
+def difference(one: Rows, other: Rows, tolerance: Tolerance = SPECIMENS) -> str:
+    """How two series differ, as a clause. Empty if they agree, or share no conditions.
+
+    They are compared along temperature at up to three frequencies that both have. Series with too
+    few temperatures are compared along frequency. Most of the comparisons must find a difference.
+    """
+    for pairs in (_ramps(one, other), _isotherms(one, other)):
+        found = []
+        for first, second, allowance_K, where in pairs:
+            wider = tolerance._replace(shift_K=tolerance.shift_K + allowance_K)
+            if (verdict := _compare(first, second, wider, where)) is not None:
+                found.append(verdict)
+        if found:
+            differing = list(filter(None, found))
+            return differing[len(differing) // 2] if 2 * len(differing) > len(found) else ""
+    return ""
+
+
+Pair = tuple[Floats, Floats, float, str]  # two curves, a further shift to allow, and an isotherm
+
+
+def _ramps(one: Rows, other: Rows) -> Iterator[Pair]:
+    sets = [_by(rows.decades, frequency_levels(10**rows.decades)) for rows in (one, other)]
+    for first, second, apart in _matched(*sets, NEAR_DECADES):
+        a, b = (_binned(r.temperature, r.logs) for r in (one.take(first), other.take(second)))
+        yield a, b, 4 * KELVIN_PER_DECADE * apart, ""
+
+
+def _isotherms(one: Rows, other: Rows) -> Iterator[Pair]:
+    def levels(rows: Rows) -> np.ndarray:
+        return temperature_levels(rows.temperature) * (np.ptp(rows.temperature) > 2 * NEAR_K)
+
+    sets = [_by(rows.temperature, levels(rows)) for rows in (one, other)]
+    for first, second, apart in _matched(*sets, NEAR_K):
+        parts = one.take(first), other.take(second)
+        a, b = (_binned(-KELVIN_PER_DECADE * rows.decades, rows.logs) for rows in parts)
+        yield a, b, 2 * apart, f"{parts[0].temperature.mean():.0f} K"
+
+
+def _by(values: Floats, levels: np.ndarray) -> dict[float, np.ndarray]:
+    """The rows at each set point, by its mean value."""
+    groups = pd.Series(values).groupby(levels).indices.values()
+    return {float(values[rows].mean()): np.asarray(rows) for rows in groups}
+
+
+def _matched(
+    one: dict[float, np.ndarray], other: dict[float, np.ndarray], near: float
+) -> list[tuple[np.ndarray, np.ndarray, float]]:
+    """The rows of up to three set points that both have, and how far apart those are."""
+    one, other = ({k: v for k, v in sets.items() if len(v) > 1} for sets in (one, other))
+    nearest = {at: min(other, key=lambda key: abs(key - at)) for at in one if other}
+    apart = {at: abs(at - match) for at, match in nearest.items()}
+    closest = min(apart.values(), default=0)
+    shared = [at for at in apart if apart[at] <= min(near, closest + near / 3)]
+    picks = sorted({shared[len(shared) * k // 6] for k in (1, 3, 5)}) if shared else []
+    return [(one[at], other[nearest[at]], apart[at]) for at in picks]
+
+
+def _binned(x: Floats, logs: Floats) -> Floats:
+    """[bins, (x, logs)]: the means in narrow stretches of x, rising."""
+    order = np.argsort(x)
+    x, width = x[order], max(np.ptp(x) / BINS, 0.3)
+    # Each group of close readings is cut from its own start, so that no isotherm is cut in two.
+    is_start = np.diff(x, prepend=-np.inf) > width
+    piece = (x - x[is_start][is_start.cumsum() - 1]) // width
+    starts = np.flatnonzero(is_start | (np.diff(piece, prepend=0) > 0))
+    sums = np.add.reduceat(np.column_stack([x, logs[order]]), starts)
+    return sums / np.diff(starts, append=len(x))[:, None]
+
+
+def _compare(a: Floats, b: Floats, tolerance: Tolerance, isotherm: str) -> str | None:
+    """Slide the sparser curve along the denser one. None if they do not overlap."""
+    sparse, dense = sorted((a, b), key=len)
+    low, high = dense[0, 0] - 0.5, dense[-1, 0] + 0.5
+    sparse = sparse[(sparse[:, 0] >= low) & (sparse[:, 0] <= high)]
+    if len(dense) < 3 or len(sparse) < 2 or (not isotherm and high - low < 4):
+        return None
+    at = sparse[:, 0] + SHIFTS_K[:, None]
+    curved = PchipInterpolator(dense[:, 0], dense[:, 1:])(at.clip(dense[0, 0], dense[-1, 0]))
+    residuals = sparse[:, 1:] - curved  # [shifts, rows, logs]
+    is_inside = (at >= low) & (at <= high)
+    noise = MAD_FACTOR * median_filter(_roughness(residuals[len(SHIFTS_K) // 2]), (7, 1))
+    best = _least_shift(residuals, is_inside, noise, math.log(tolerance.ratio))
+    if abs(SHIFTS_K[best]) > tolerance.shift_K:
+        shift = abs(SHIFTS_K[best])
+        apart = f"{shift / KELVIN_PER_DECADE:.1f} decades" if isotherm else f"{shift:.0f} K"
+        return f"their transitions lie at least {apart} apart"
+
+    rows = is_inside[best]
+    straight = np.column_stack([np.interp(at[best], dense[:, 0], y) for y in dense[:, 1:].T])
+    noise = np.sqrt(uniform_filter1d(np.square(_roughness(residuals[best])), 9, axis=0).clip(min=0))
+    doubt = 2 * np.abs(curved[best] - straight) + 2.5 * noise  # of the interpolation, and the rows
+    size = (min(5, rows.sum()), 1)
+    gaps = np.abs(median_filter(residuals[best, rows], size=size, mode="mirror"))
+    excess = gaps - median_filter(doubt[rows], size=size, mode="mirror")
+    # Away from its peak, tan δ is mostly the friction of the clamps.
+    damping = np.maximum(sparse[:, 2:], curved[best, :, 1:])[rows]
+    excess[:, 1:][damping < np.max(damping, initial=math.log(0.2)) - math.log(2)] = 0
+    if excess.max() <= math.log(tolerance.ratio):
+        return ""
+    row, column = np.unravel_index(excess.argmax(), excess.shape)
+    return (
+        f"their {('storage moduli', 'values of tan δ')[column]} differ by a factor of "
+        f"{math.exp(gaps[row, column]):.2g} near {isotherm or f'{sparse[rows][row, 0]:.0f} K'}"
+    )
+
+
+def _roughness(residuals: Floats) -> Floats:
+    """The size of each row's noise, from second differences, which drop the trend."""
+    if len(residuals) < 5:
+        return np.zeros_like(residuals)
+    return np.pad(np.abs(np.diff(residuals, n=2, axis=0)), ((1, 1), (0, 0)), "edge") / math.sqrt(6)
+
+
+def _least_shift(residuals: Floats, is_inside: np.ndarray, noise: Floats, level: float) -> int:
+    """The smallest shift that fits about as well as the best, given a factor on each quantity."""
+    weights = is_inside[..., None] / (np.square(noise) + SHAPE_NOISE**2)
+    total = weights.sum(axis=1, keepdims=True).clip(min=1e-9)
+    offset = ((weights * residuals).sum(axis=1, keepdims=True) / total).clip(-level, level)
+    count = is_inside.sum(axis=1)
+    # Large residuals count by their size, not its square, so that one bad row moves nothing.
+    misfit = (np.sqrt(1 + weights * np.square(residuals - offset)) - 1).sum(axis=(1, 2))
+    misfit = np.where(count >= max(count.max() / 2, 2), misfit / count.clip(min=1), np.inf)
+    is_as_good = misfit <= misfit.min() + 2 * (1 + misfit.min()) / count.max()
+    return int(np.where(is_as_good, np.abs(SHIFTS_K), np.inf).argmin())

@@ -1,0 +1,176 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from polytorch import InputError
+from polytorch.dma.analysis.pooling import chosen_rows
+from polytorch.dma.analysis.selection import select_rows
+from polytorch.dma.analysis.series import split_series
+from polytorch.dma.simulation import simulate
+
+RAMP, STEPS = np.linspace(300, 450, 160), np.arange(300.0, 451, 10)[:, None]
+SWEEP = np.array([0.3, 1, 3, 10])
+DESIGNS = {
+    "ramp": (RAMP, 1.0),
+    "interleaved": (RAMP, np.resize(SWEEP, 160)),
+    "isotherms": (STEPS, SWEEP),
+}
+
+
+def joined(*tables):
+    return pd.concat(tables, ignore_index=True)
+
+
+def names(table):
+    return [series.name for series in split_series(table)]
+
+
+@pytest.fixture
+def cycle(measure):
+    def rows(design, lag, **options):
+        up = measure(*DESIGNS[design], shift=lag, **options)
+        return joined(up, measure(*DESIGNS[design], shift=-lag, seed=1, **options)[::-1])
+
+    return rows
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("origin", ["sample", "file", "sheet", "block", None])
+def test_samples_that_differ_are_named_and_replicates_pool(measure, design, origin):
+    def two(**second):
+        labels = [{origin: name} if origin else {} for name in ("fresh", "aged")]
+        first = measure(*DESIGNS[design], noise=0.03, stiffness=0.8, **labels[0])
+        return joined(first, measure(*DESIGNS[design], noise=0.03, seed=1, **second, **labels[1]))
+
+    assert chosen_rows(two(stiffness=1.2, shift=3), None).all()
+    expected = "'fresh' and 'aged'" if origin else "'heating 1' and 'heating 2'"
+    with pytest.raises(InputError, match=rf"{expected} disagree: their transitions .* [789] K"):
+        chosen_rows(two(shift=8), None)
+    with pytest.raises(InputError, match=r"storage moduli differ by a factor of 2\.\d"):
+        chosen_rows(table := two(stiffness=2), None)
+    assert chosen_rows(table, "all").all()
+
+
+def test_a_difference_in_the_rubber_alone_is_noticed(measure):
+    stiffer = measure(RAMP, seed=1, sample="cured")
+    stiffer["storage_Pa"] += 2e7
+    with pytest.raises(InputError, match="differ by a factor"):
+        chosen_rows(joined(measure(RAMP, sample="green"), stiffer), None)
+
+
+def test_frequency_sweeps_at_one_temperature_are_compared_along_frequency(measure):
+    def two(shift):
+        sweeps = (measure(380.0, np.logspace(-1, 2, 12 + s), s, file=f"{s}") for s in (0, shift))
+        return joined(*sweeps)
+
+    assert chosen_rows(two(1), None).all()
+    with pytest.raises(InputError, match="'0' and '15' disagree"):
+        chosen_rows(two(15), None)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_heating_and_cooling_of_one_specimen_must_agree_closely(cycle, design):
+    assert chosen_rows(cycle(design, lag=0, noise=0.03), None).all()
+    with pytest.raises(InputError, match=r"'heating' and 'cooling' disagree.*passes=heating"):
+        chosen_rows(table := cycle(design, lag=1.5, noise=0.03), None)
+    assert chosen_rows(table, "both").all()
+    assert list(chosen_rows(table, "heating")) == list(table.index < len(table) / 2)
+
+
+@pytest.mark.parametrize(
+    ("up", "down"), [(STEPS, [390.0, 370]), ([376.0, 378, 380], [380, 378, 376])]
+)
+def test_a_short_cooling_pass_is_noticed(measure, up, down):
+    passes = (measure(np.reshape(t, (-1, 1)), SWEEP, lag) for t, lag in ((up, 3), (down, -3)))
+    with pytest.raises(InputError, match="disagree"):
+        chosen_rows(joined(*passes), None)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("noise", [0.005, 0.03])
+def test_a_cycle_sorted_by_temperature_is_told_by_its_two_branches(cycle, design, noise):
+    assert names(cycle(design, 0, noise=noise).sort_values("temperature_K")) == [""]
+    table = cycle(design, 4, noise=noise).sort_values("temperature_K")
+    with pytest.raises(InputError, match="'lower branch' and 'upper branch' disagree"):
+        chosen_rows(table, None)
+    assert names(table.assign(time_s=table.index)) == ["heating", "cooling"]
+
+
+def test_shuffled_rows_of_unequal_or_of_three_curves_are_refused(measure):
+    unequal = joined(measure(RAMP), measure(RAMP[::3] + 0.3, shift=10, seed=1))
+    three = joined(*(measure(RAMP + i / 4, shift=8 * i, seed=i) for i in range(3)))
+    for table in (unequal, three):
+        with pytest.raises(InputError, match="branch"):
+            chosen_rows(table.sample(frac=1, random_state=0), None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_is_no_disagreement(cycle, seed):
+    table = cycle("ramp", lag=0, noise=0.0)
+    noise = np.where(table["temperature_K"] > 395, 0.4, 0.005)[:, None]
+    table.iloc[:, 2:] *= np.exp(noise * np.random.default_rng(seed).standard_normal((320, 2)))
+    assert chosen_rows(table, None).all()
+    assert chosen_rows(table.sort_values("temperature_K"), None).all()
+
+
+def test_a_heat_is_chosen_by_its_number_or_by_a_column_of_words(measure):
+    heats = [measure(RAMP), measure(RAMP[::-1], shift=9), measure(RAMP, shift=12)]
+    assert names(table := joined(*heats)) == ["heating 1", "cooling", "heating 2"]
+    assert list(chosen_rows(table, "second")) == list(table.index >= 320)
+    with pytest.raises(InputError, match="passes=first"):
+        chosen_rows(table, "heating")
+    table["step"] = np.repeat(["1st Heating", "Cooling", "2nd Heating"], 160)
+    table = table.sample(frac=1, random_state=0)
+    assert list(chosen_rows(table, "cooling")) == list(table["step"] == "Cooling")
+
+
+def test_a_further_input_keeps_series_apart(cycle):
+    table = cycle("ramp", lag=4).assign(rate=np.repeat([3, -3], 160))
+    assert chosen_rows(table, None, ["rate"]).all()
+
+
+def test_the_steps_of_one_run_are_one_series(measure):
+    assert names(simulate()) == names(simulate().sample(frac=1, random_state=0)) == [""]
+    with pytest.raises(InputError, match="no cooling pass"):
+        chosen_rows(simulate(), "cooling")
+    files = [
+        measure(t + 273.15, SWEEP, file=f"{resin}_{t}C.csv")
+        for resin in ("A1", "A2")
+        for t in (-10, -20, -30, 0, 10, 20)
+    ]
+    assert names(joined(*files)) == ["A1", "A2"]
+    assert names(joined(*(measure(RAMP, f, block=f"{f} Hz") for f in SWEEP))) == [""]
+
+
+def test_a_broken_specimens_rows_are_left_out_and_named(measure):
+    table = measure(RAMP)
+    table.attrs["units"] = {"temperature": "°C"}
+    table.iloc[140:, 2:] = np.random.default_rng(0).lognormal(7, 0.5, (20, 2))
+    kept, (note,) = select_rows(table)
+    assert list(kept) == list(table.index < 140)
+    assert note.startswith("The 20 row(s) above 158 °C were left out")
+
+
+def test_a_bad_isotherm_is_left_out_and_named_but_a_coarse_step_is_not(measure):
+    table = measure(np.arange(330.0, 440, 5)[:, None], SWEEP)
+    table.loc[table["temperature_K"] == 410, "loss_Pa"] *= 2
+    kept, (note,) = select_rows(table)
+    assert list(kept) == list(table["temperature_K"] != 410)
+    assert "isotherm at 410 K" in note
+    for step in (10, 20, 30):
+        assert select_rows(measure(np.arange(200.0, 520, step)[:, None], SWEEP)).kept.all()
+
+
+def test_between_crops_before_anything_is_compared(measure):
+    kept = select_rows(table := measure(RAMP), between=["100C", "350K"]).kept
+    assert list(kept) == list(table["temperature_K"].between(349.5, 373.65))
+    with pytest.raises(InputError, match="No row lies between"):
+        select_rows(table, between=["0C", "1C"])
+
+
+@pytest.mark.parametrize("name", ["eplexor", "mettler", "trios", "polyurethane"])
+def test_real_measurements_lose_no_row(reference_data, name):
+    table = pd.read_csv(reference_data / "dma" / f"{name}.csv")
+    for rows in (table, table.sample(frac=1, random_state=0)):
+        kept, notes = select_rows(rows)
+        assert (kept.all(), notes) == (True, [])
