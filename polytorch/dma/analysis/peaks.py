@@ -110,7 +110,7 @@ def _read(curves: Curves, previous: int, start: int, place: int, end: int) -> Pe
     # The storage modulus falls before tan δ peaks, and on a linear scale long before.
     reach = right - left
     before, after = max(left - reach, start), min(right + reach // 2, end)
-    falling = slice(max(left - reach, (previous + start) // 2), right + 1)
+    falling = slice(before, right + 1)
     onset, linear = (find_onset(curves, previous, falling, scale) for scale in (False, True))
     steepness = -onset.steep.slope * onset.steep.temperature_K
     limit = PLATEAU if steepness >= MIN_GLASS_STEEPNESS else SECONDARY_PLATEAU
@@ -121,15 +121,16 @@ def _read(curves: Curves, previous: int, start: int, place: int, end: int) -> Pe
         return found if is_level and resolved(found.temperature_K).value > 0 else None
 
     # The loss peaks where the modulus falls, so a bump on the glassy plateau is not its peak.
-    fallen = curves.place(linear.temperature_K.value) if linear.temperature_K.value > 0 else 0
-    loss_peak = _loss_peak(curves, max(falling.start, fallen), place + reach // 8)
+    linear_onset = on_plateau(linear, max(limit, 0.6))
+    fallen = curves.place(linear_onset.temperature_K.value) if linear_onset else 0
+    loss_peak = _loss_peak(curves, max((previous + start) // 2, fallen), place + reach // 8)
     return Peak(
         top,
         height,
         _width(curves, start, place, end),
         resolved(loss_peak),
         on_plateau(onset, limit),
-        on_plateau(linear, max(limit, 0.6)),
+        linear_onset,
         resolved(onset.inflection_K),
         float(breadth),
         math.exp(storage[0, before]),

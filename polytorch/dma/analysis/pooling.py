@@ -107,8 +107,8 @@ def _refusal(one: Series, other: Series, how: str, every: list[Series], flag: st
     def quoted(series: Series) -> str:
         return repr(series.name) if series.name else f"the rows from {series.rows[0] + 1} on"
 
-    text = f"The series {quoted(one)} and {quoted(other)} disagree: {how}."
-    text += " One fit would describe neither."
+    text = f"The series {quoted(one)} and {quoted(other)} disagree ({how}),"
+    text += " so one fit would describe neither."
     if len(every) > 2:
         more = f" and {len(every) - MAX_NAMES} more" * (len(every) > MAX_NAMES)
         text += f" The table holds {', '.join(map(quoted, every[:MAX_NAMES]))}{more}."

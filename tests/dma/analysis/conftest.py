@@ -7,7 +7,7 @@ from polytorch.dma.simulation import complex_modulus
 
 @pytest.fixture(scope="session")
 def measure():
-    """Rows of the simulated polyurethane, whose tan δ peaks at 389.9 K at 1 Hz."""
+    """Rows of the simulated polyurethane, whose tan δ peaks at 385.6 K at 1 Hz."""
 
     def rows(temperature, frequency=1.0, shift=0.0, stiffness=1.0, noise=0.01, seed=0, **columns):
         temperature, frequency = (a.ravel() for a in np.broadcast_arrays(temperature, frequency))

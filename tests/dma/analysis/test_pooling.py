@@ -44,7 +44,7 @@ def test_samples_that_differ_are_named_and_replicates_pool(measure, design, orig
 
     assert chosen_rows(two(stiffness=1.2, shift=3), None).all()
     expected = "'fresh' and 'aged'" if origin else "'heating 1' and 'heating 2'"
-    with pytest.raises(InputError, match=rf"{expected} disagree: their transitions .* [789] K"):
+    with pytest.raises(InputError, match=rf"{expected} disagree .their transitions .* [789] K"):
         chosen_rows(two(shift=8), None)
     with pytest.raises(InputError, match=r"storage moduli differ by a factor of 2\.\d"):
         chosen_rows(table := two(stiffness=2), None)
@@ -115,7 +115,8 @@ def test_noise_is_no_disagreement(cycle, seed):
 
 def test_a_heat_is_chosen_by_its_number_or_by_a_column_of_words(measure):
     heats = [measure(RAMP), measure(RAMP[::-1], shift=9), measure(RAMP, shift=12)]
-    assert names(table := joined(*heats)) == ["heating 1", "cooling", "heating 2"]
+    table = joined(*heats)
+    assert names(table) == ["heating 1", "cooling", "heating 2"]
     assert list(chosen_rows(table, "second")) == list(table.index >= 320)
     with pytest.raises(InputError, match="passes=first"):
         chosen_rows(table, "heating")
