@@ -12,6 +12,7 @@ from torch.optim.optimizer import ParamsT
 from polytorch.errors import InputError, require
 from polytorch.optim.colony import Colony, Foraging
 from polytorch.optim.foraging import forage
+from polytorch.optim.lightning_closure import LightningClosure, is_from_lightning
 
 ENDLESS = 2**62
 
@@ -24,9 +25,16 @@ def _unscored() -> float:
 class MBFO(torch.optim.Optimizer):
     """Train any parameters without gradients, each within `radius` of its present value.
 
-    `lr` is the length of a tumble, so torch's schedulers can shrink it. `settings` are the other
-    fields of `Foraging`, but for the budget and the runs: the training loop is one run, and ends
-    it. Parameters that do not require a gradient stay as they are.
+    Under Lightning, on one device or with DDP, `training_step` runs for every point that is tried.
+    Only its last run for a batch, with the best parameters, logs, and none has a backward pass.
+
+    Args:
+        params: One group of parameters. Those that do not require a gradient stay as they are.
+        lr: The length of a tumble, as a share of `radius`. torch's schedulers can shrink it.
+        radius: How far each parameter may move.
+        seed: Of the search. Under DDP all processes must have the same.
+        **settings: The other fields of `Foraging`, but for the budget and the runs: the training
+            loop is one run, and ends it.
     """
 
     def __init__(
@@ -54,12 +62,30 @@ class MBFO(torch.optim.Optimizer):
             raise InputError("MBFO moves all parameters as one vector. Give it a single group.")
         super().add_param_group(param_group)
 
-    @torch.no_grad()
-    def step(self, closure: Callable[[], Any]) -> Tensor:  # type: ignore[override]
-        """Take one chemotactic step, leave the best parameters in place and return their loss.
+    def step(self, closure: Callable[[], Any] | None = None) -> Tensor:  # type: ignore[override]
+        """Take one chemotactic step, and leave the best parameters in place.
 
-        `closure` returns the loss, and is called for every point that is tried.
+        Args:
+            closure: Returns the loss. It is called for every point that is tried.
+
+        Returns:
+            The loss of the best parameters.
         """
+        if closure is None:
+            raise InputError(
+                "MBFO.step needs a closure that returns the loss. Lightning passes none with "
+                'precision="16-mixed", which scales gradients; "bf16-mixed" works.'
+            )
+        if not is_from_lightning(closure):
+            return self._search(closure)
+        trial = LightningClosure(closure)
+        with trial.unobserved():
+            loss = self._search(trial)
+        closure()
+        return loss
+
+    @torch.no_grad()
+    def _search(self, closure: Callable[[], Any]) -> Tensor:
         colony, start, self._closure = self.colony, self._read(), closure
         if (lr := float(self.param_groups[0]["lr"])) > 0:  # a schedule may end at zero
             colony.settings = dataclasses.replace(colony.settings, step=lr)
@@ -102,6 +128,8 @@ class MBFO(torch.optim.Optimizer):
             if loss is None or (isinstance(loss, Tensor) and loss.numel() != 1):
                 raise InputError("The closure must return one number, such as the mean loss.")
             costs[i] = loss.detach() if isinstance(loss, Tensor) else loss
+        if isinstance(self._closure, LightningClosure):
+            return self._closure.over_processes(costs)
         return costs
 
     def _read(self) -> Tensor:
@@ -111,3 +139,4 @@ class MBFO(torch.optim.Optimizer):
         parts = point.split([parameter.numel() for parameter in self._parameters])
         for parameter, part in zip(self._parameters, parts, strict=True):
             parameter.detach().copy_(part.view(parameter.shape))
+        torch.clear_autocast_cache()  # which would keep the copies of the previous point

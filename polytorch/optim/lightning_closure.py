@@ -1,0 +1,66 @@
+"""How `MBFO` calls the closure that Lightning passes to an optimiser.
+
+That closure runs `training_step`, which logs and may update running statistics, and then a backward
+pass. All of it is meant to happen once for each batch, but mBFO tries dozens of points. Lightning
+has no public way to ask for the loss alone, so its closure is taken apart here, without an import.
+"""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from polytorch.errors import InputError
+
+STRATEGIES = {"SingleDeviceStrategy", "DDPStrategy"}  # in which each process has all parameters
+
+
+def is_from_lightning(closure: Callable[[], Any]) -> bool:
+    return isinstance(closure, partial) and getattr(closure.func, "__name__", "") == "_wrap_closure"
+
+
+class LightningClosure:
+    """Lightning's closure for one batch, which leaves no trace of the points that are tried."""
+
+    def __init__(self, closure: Any) -> None:
+        self.module, _, self._loss = closure.args
+        self._strategy = self.module.trainer.strategy
+        if self.module.trainer.accumulate_grad_batches != 1:
+            raise InputError("MBFO has no gradients to accumulate. Use larger batches instead.")
+        if not STRATEGIES & {kind.__name__ for kind in type(self._strategy).__mro__}:
+            name = type(self._strategy).__name__
+            raise InputError(f"MBFO runs on one device or under DDP, but not under {name}.")
+        if self.module.automatic_optimization:
+            self._loss._backward_fn = self._loss._zero_grad_fn = None
+        device = self.module.device
+        self._gpus = [device] if device.type == "cuda" else []
+
+    def __call__(self) -> Any:
+        """The loss of a trial. All trials draw the same random numbers, such as dropout's."""
+        with torch.random.fork_rng(self._gpus):
+            return self._loss()
+
+    def over_processes(self, costs: Tensor) -> Tensor:
+        """The mean over DDP's processes. With equal costs, their colonies all move alike."""
+        return self._strategy.reduce(costs, reduce_op="mean")
+
+    @contextmanager
+    def unobserved(self) -> Iterator[None]:
+        """Log nothing, and afterwards put back the buffers and the states of torchmetrics."""
+        buffers = [(buffer, buffer.clone()) for buffer in self.module.buffers()]
+        metrics = [part for part in self.module.modules() if hasattr(part, "metric_state")]
+        states = [copy.deepcopy(metric.metric_state) for metric in metrics]
+        self.module.log = lambda *_, **__: None
+        try:
+            yield
+        finally:
+            del self.module.log
+            for buffer, before in buffers:
+                buffer.copy_(before)
+            for metric, state in zip(metrics, states, strict=True):
+                for name, value in state.items():
+                    setattr(metric, name, value)
