@@ -20,10 +20,10 @@ from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, read_write
 from omegaconf.errors import OmegaConfBaseException
+from torch.utils._pytree import tree_map_only
 
 from polytorch.errors import InputError, require
 from polytorch.tasks import TASKS
-from polytorch.training.components import literal
 from polytorch.training.settings import RUN_FOLDER, RunSettings
 
 # A wheel has configs/ inside the package. A clone has it beside the package, and Python started in
@@ -143,6 +143,11 @@ def typed(config: DictConfig) -> RunSettings:
             OmegaConf.set_readonly(section, False)
         settings = cast(RunSettings, OmegaConf.to_object(OmegaConf.merge(schema, literal(ours))))
         return replace(settings, user_keys=values, **components)
+
+
+def literal(values: Any) -> Any:
+    """Text or nested values, escaped so that OmegaConf takes no `${` for an interpolation."""
+    return tree_map_only(str, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text), values)
 
 
 def _resolved(config: DictConfig) -> dict[str, Any]:

@@ -15,6 +15,10 @@ from lightning.pytorch.loggers import Logger
 
 import polytorch.dma.fit
 import polytorch.dma.report.training
+import polytorch.table.example
+import polytorch.table.fit
+import polytorch.table.reading
+import polytorch.table.report
 import polytorch.tg.fit
 import polytorch.tg.report.training
 from polytorch.dma.reading.files import read_dma
@@ -25,6 +29,7 @@ from polytorch.io.arrays import require_columns
 from polytorch.io.csv_output import to_csv
 from polytorch.io.model_file import StoredModel
 from polytorch.report.page import Report, report_files
+from polytorch.table.settings import TableSettings
 from polytorch.tg.example import example_table
 from polytorch.tg.reading import read_tg_files
 from polytorch.tg.settings import TgSettings
@@ -64,6 +69,15 @@ TASKS = {
         polytorch.tg.report.training.report,
         "mae_K",
     ),
+    "table": Task(
+        TableSettings,
+        polytorch.table.reading.read_files,
+        lambda _: polytorch.table.example.example_table(),
+        polytorch.table.fit.fit,
+        polytorch.table.report.report,
+        "rmse",
+        recipes=("default", "rbf", "mbfo"),
+    ),
 }
 
 
@@ -72,7 +86,11 @@ def read_table(settings: RunSettings) -> pd.DataFrame:
     task = TASKS[settings.task]
     if not settings.files and settings.read:
         raise InputError(f"No file was given for the reading options {', '.join(settings.read)}.")
-    return task.read(*settings.files, **settings.read) if settings.files else task.example(settings)
+    if not settings.files:
+        return task.example(settings)
+    # A further input may be the strain or the time, whose sweeps the reader would leave out.
+    further = isinstance(settings, DmaSettings) and settings.data.inputs
+    return task.read(*settings.files, **({"keep_sweeps": True} if further else {}) | settings.read)
 
 
 @threads.within_allocation()

@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 
 from polytorch import config
 from polytorch.cli import jobs
-from polytorch.cli.main import exit_statuses
+from polytorch.cli.console import exit_statuses
 from polytorch.training.session import OutOfTime
 
 
@@ -22,8 +22,8 @@ def main(composed: DictConfig) -> float | None:
 
 if __name__ == "__main__":
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would turn every error into status 1
-    try:
-        with exit_statuses(), config.config_errors():
+    with exit_statuses(), config.config_errors():
+        try:
             main()
-    except OutOfTime:  # in a job of a sweep
-        sys.exit(jobs.OUT_OF_TIME)
+        except OutOfTime:  # in a job of a sweep
+            sys.exit(jobs.OUT_OF_TIME)

@@ -11,8 +11,7 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from polytorch.config import Configs, for_task, private_hydra
-from polytorch.training.components import literal
+from polytorch.config import Configs, for_task, literal, private_hydra
 
 
 @dataclass

@@ -27,6 +27,7 @@ COMMAND = "sweep.json"
 FAILURES = ".failures"  # a file from each job that failed, since Hydra reports only the first
 OPTUNA_RESULTS = "optimization_results.yaml"
 MAY_CHANGE = ("hydra", "cluster", "objective", *HOW_IT_RUNS)  # when a sweep is continued
+SHAPE_THE_READING = ("read", "data.inputs")
 
 
 class JobFailed(Exception):
@@ -46,7 +47,7 @@ def run(
     """Run every job that is not finished yet, and show the scores of all that are."""
     default, swept = multirun.plan(task, overrides, configs)
     folder = out or default
-    if data.files and not any(word.lstrip("+").startswith("read") for word in overrides):
+    if data.files and not any(is_within(_key(word), SHAPE_THE_READING) for word in overrides):
         tasks.read_table(data.added_to(tasks.TASKS[task].settings()))  # before hours in a queue
     words = [word for word in overrides if not is_within(_key(word), MAY_CHANGE)]
     job = partial(_job, data, swept, folder.absolute() / FAILURES)

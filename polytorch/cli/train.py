@@ -13,7 +13,7 @@ _OVERRIDE = re.compile(r"[+~]*[\w.]+(/\w+)*(@[\w.]+)?=|~[\w.]+(/\w+)*$")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", choices=["dma", "tg"])
+    parser.add_argument("task", choices=["dma", "tg", "table"])
     parser.add_argument(
         "words",
         nargs="*",
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from polytorch import config, tasks
-    from polytorch.cli import jobs, sweep
+    from polytorch.cli import jobs, output, sweep
 
     overrides = [word for word in args.words if _OVERRIDE.match(word) and not os.path.exists(word)]  # noqa: PTH110
     files = [word for word in args.words if word not in overrides]
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     if args.cfg:
         config.show(args.task, overrides, configs, args.cfg, args.package, args.resolve)
     elif args.settings:
-        print(tasks.as_yaml(config.compose_job(args.task, overrides, configs)[0]), end="")
+        output.write(tasks.as_yaml(config.compose_job(args.task, overrides, configs)[0]))
     elif args.multirun:
         sweep.run(args.task, overrides, configs, data, args.out)
     else:

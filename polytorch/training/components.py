@@ -1,6 +1,5 @@
 """The loggers and callbacks that the settings describe, each by a `_target_` and its arguments."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,11 +24,6 @@ def callbacks(settings: RunSettings, folder: Path | None) -> list[Callback]:
     return _built("callbacks", settings.callbacks, Callback, folder)
 
 
-def literal(values: Any) -> Any:
-    """Text or nested values, escaped so that OmegaConf takes no `${` for an interpolation."""
-    return tree_map_only(str, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text), values)
-
-
 def _built(
     group: str, configs: Mapping[str, Any], kind: type[Component], folder: Path | None
 ) -> list[Component]:
@@ -38,9 +32,9 @@ def _built(
     for name, config in configs.items():
         if not folder and RUN_FOLDER in str(config):
             continue
-        placed = tree_map_only(str, lambda text: text.replace(RUN_FOLDER, str(folder)), config)
+        placed = tree_map_only(str, lambda text: _placed(text, folder), config)
         try:
-            component = instantiate(literal(placed), _convert_="all")
+            component = instantiate(placed, _convert_="all")
         except InstantiationException as error:
             raise InputError(
                 f"{group}.{name}: {config['_target_']} cannot be made: {error.__cause__ or error}"
@@ -51,3 +45,9 @@ def _built(
             )
         built.append(component)
     return built
+
+
+def _placed(text: str, folder: Path | None) -> str | Path:
+    placed = text.replace(RUN_FOLDER, str(folder))
+    # In text, Hydra would expand a `${...}` in the folder's name, escaped or not.
+    return Path(placed) if placed != text and "${" in placed else placed

@@ -32,6 +32,7 @@ from polytorch.training.team import PATIENCE, Team
 
 Result = TypeVar("Result")
 
+START_METHOD: Any = "spawn"  # a forked process could use neither CUDA nor OpenMP
 POLL_SECONDS = 0.05
 WORKER = "POLYTORCH_WORKER"  # is set in the environment of the processes
 
@@ -50,7 +51,7 @@ def launch(
         fabric = Fabric(
             accelerator="cpu",  # they exchange objects only, and each session takes its own GPU
             devices=count,
-            strategy=DDPStrategy(start_method="spawn", timeout=PATIENCE),
+            strategy=DDPStrategy(start_method=START_METHOD, timeout=PATIENCE),
             plugins=[LightningEnvironment()],
         )
         with signals.deferred() as received, ThreadPoolExecutor(1) as pool:

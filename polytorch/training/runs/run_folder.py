@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from polytorch.errors import InputError
 from polytorch.io.container import FILE_NAME
-from polytorch.io.files import PARTIALS, write_whole
+from polytorch.io.files import PARTIALS, patiently, write_whole
 from polytorch.io.folders import is_empty, make_folder
 from polytorch.io.model_file import StoredModel
 from polytorch.training.settings import NOT_OF_THE_FIT, dotted, is_within
@@ -50,8 +51,8 @@ def claim(folder: Path, config: str) -> Iterator[None]:
     _check(folder, config)  # before the lock, which would add a file to someone else's folder
     with locked(folder):
         _check(folder, config)
-        for partial in list(folder.rglob(PARTIALS)):
-            partial.unlink()
+        for leftover in list(folder.rglob(PARTIALS)):
+            patiently(leftover.unlink)
         found = set(folder.iterdir())
         write_whole(folder / CONFIG, config)
         try:
@@ -59,7 +60,8 @@ def claim(folder: Path, config: str) -> Iterator[None]:
         except InputError:
             if not any(folder.glob("checkpoints/*.pt")):  # free it for the corrected command
                 for added in set(folder.iterdir()) - found:
-                    shutil.rmtree(added) if added.is_dir() else added.unlink()
+                    remove = partial(shutil.rmtree, added) if added.is_dir() else added.unlink
+                    patiently(remove)
             raise
 
 

@@ -8,6 +8,7 @@ from polytorch.errors import InputError
 SETS = ("test", "cv", "validation", "training")
 SCORES = (
     "mae_K",
+    "rmse_K",
     "aae_percent",
     "storage_error_percent",
     "loss_error_percent",
@@ -15,6 +16,7 @@ SCORES = (
     "mae",
     "rmse",
     "R",
+    "R2",
 )
 NAMES = tuple(f"{rows}_{score}" for rows in SETS for score in SCORES)
 
