@@ -39,11 +39,30 @@ def test_the_paper_recipes_have_the_papers_numbers():
         ("data.families=styrenic", "families"),
         ("task=dma", "contradicts"),
         ("hydra.run.dir=here", "no effect"),
+        ("hydra/sweeper=optuna", "needs -m"),
+        ("recipe=rbf", "default or paper"),
+        ("+example.noise=0", "no section example"),
+        ("+trainer.precision=16", "trainer.precision"),
+        ("objective=test_mae_K", "test rows"),
+        ("objective=cv_mae_K", "cv.folds"),
+        ("trainer.max_time=90", "DD:HH:MM:SS"),
+        ("trainer.devices=[1,1]", "different GPUs"),
+        ("+callbacks.mine.patience=3", "_target_"),
     ],
 )
 def test_a_bad_override_is_named(override, named):
     with pytest.raises(InputError, match=named):
         compose("tg", [override])
+
+
+def test_the_optimizer_group_fills_the_refinements_optimizer():
+    refine = compose("table", ["optimizer=sgd", "refine.optimizer.momentum=0.5"]).refine
+    assert refine.optimizer == {"_target_": "torch.optim.SGD", "momentum": 0.5}
+
+
+@pytest.mark.parametrize("written", ["01:02:03:04", "{hours:26,seconds:184}"])
+def test_max_time_is_written_as_for_lightning(written):
+    assert compose("dma", [f"trainer.max_time={written}"]).trainer.max_seconds == 93784
 
 
 def test_a_budget_can_be_typed_as_the_paper_writes_it():

@@ -3,15 +3,17 @@ import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 import torch
+from lightning.pytorch.callbacks import Callback, ModelCheckpoint, TQDMProgressBar
 
 import polytorch
 from polytorch.dma.surface.tuning import Tuning
 from polytorch.tg.example import example_table
-from polytorch.training import signals
+from polytorch.training import checkpoint, signals
 from polytorch.training.evolution import Evolution
 from polytorch.training.session import Session
 from polytorch.training.settings import TrainerSettings
@@ -144,8 +146,8 @@ def test_remembered_work_is_done_once(tmp_path):
 
 
 def test_a_checkpoint_with_code_in_it_is_refused(tmp_path):
-    (tmp_path / "checkpoints").mkdir()
-    torch.save({"count": 1, "code": os.getcwd}, tmp_path / "checkpoints" / "counting.pt")
+
+    checkpoint.save(tmp_path / "checkpoints" / "counting.pt", {"search": {"count": os.getcwd}})
     with pytest.raises(polytorch.InputError, match="Delete it"):
         Session(TrainerSettings(), tmp_path).run(Counting())
 
@@ -160,3 +162,36 @@ def test_a_search_runs_outside_the_main_thread(tmp_path):
 def test_asking_for_a_missing_gpu_is_an_error(small_dma):
     with pytest.raises(polytorch.InputError, match="finds none"):
         polytorch.fit_dma(small_dma, overrides=["trainer.accelerator=gpu"])
+
+
+def test_a_checkpoint_with_a_flipped_bit_is_refused(tmp_path):
+    session = Session(TrainerSettings(), tmp_path)
+    remember = partial(session.remember, "weights", lambda: torch.ones(3))
+    remember()
+    path = tmp_path / "checkpoints" / "weights.pt"
+    whole = path.read_bytes()
+    for place in range(0, len(whole), 11):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << place % 8
+        path.write_bytes(damaged)
+        with pytest.raises(polytorch.InputError, match=r"weights\.pt: damaged"):
+            remember()
+
+
+def test_a_callback_cannot_end_a_search_that_would_have_no_result():
+    class Impatient(Callback):
+        def on_train_batch_end(self, trainer, *_):
+            trainer.should_stop = True
+
+    Session(TrainerSettings(), callbacks=lambda: [Impatient()]).run(search := Counting())
+    assert search.count == 5
+
+
+def test_lightnings_own_checkpoints_and_progress_bar_can_be_added(tmp_path, capsys):
+    def callbacks():
+        return [ModelCheckpoint(tmp_path / "theirs"), TQDMProgressBar()]
+
+    Session(TrainerSettings(), tmp_path, callbacks=callbacks).run(Counting())
+    (path,) = (tmp_path / "theirs").iterdir()
+    assert torch.load(path)["search"] == {"count": 5}
+    assert "Epoch 4" in capsys.readouterr().out
