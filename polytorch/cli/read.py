@@ -6,7 +6,7 @@ from polytorch.cli.table_options import add_constant_options, add_table_options,
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", choices=["dma", "tg"])
+    parser.add_argument("task", choices=["dma", "tg", "table"])
     parser.add_argument(
         "files", nargs="+", metavar="FILE", help="for DMA, also several or a folder"
     )
@@ -21,9 +21,13 @@ def run(args: argparse.Namespace) -> None:
         from polytorch.dma.reading.files import read_dma
 
         table = read_dma(*args.files, **table_options(args))
-    else:
+    elif args.task == "tg":
         from polytorch.tg.reading import read_tg_files
 
         table = read_tg_files(*args.files, **table_options(args))
+    else:
+        from polytorch.table.reading import read_files
+
+        table = read_files(*args.files, **table_options(args))
     report_reading(table)
     show(table)

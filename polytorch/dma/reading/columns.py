@@ -16,7 +16,7 @@ _TEMPERATURE = "(?:temp(?:erat(?:ure?|ura))?|[温溫]度)"
 _SAMPLE = "(?:sample|specimen|proben|試料|[样樣]品)"
 _FREQUENCY = "fre[qc](?:uen(?:cy|ce|z|cia|za))?|角?(?:周波数|振動数|[频頻]率)|pulsation"
 _DELTA = "(?:delta|δ|d)"
-_SHEAR = "(?:shear|schub|せん断|剪断|剪切)"
+_SHEAR = "(?:shear|schub|cisaillement|せん断|剪断|剪切)"
 _MODULUS = "(?:mod(?:ul(?:us|e|o)?)?|弾性率|模[量数數])"
 _LOSS = "loss|viscous|verlust|pertes?|visqueux|perdidas?|perda|viscoso|[损損][耗失]|耗能"
 _STORAGE = (
@@ -32,14 +32,14 @@ def _modulus(word: str, symbol: str) -> str:
     kind = f"(?:[eg]|{_SHEAR}|tensile|flexural)?"
     named = (
         f"(?:{kind}(?:{word}){_SHEAR}?{_MODULUS}?"
-        f"|{kind}{_MODULUS}(?:de)?(?:{word})(?:component|part)?)"
+        f"|{kind}{_MODULUS}(?:de)?{_SHEAR}?(?:{word})(?:component|part)?)"
     )
     return f"{named}(?:,?[eg](?:{symbol})?)?|(?:modulus)?[eg](?:{symbol})(?:{named})?"
 
 
 VOCABULARY = Vocabulary(
     (
-        Name("temperature", "temperature", f"{_SAMPLE}?{_TEMPERATURE}t?|tsample"),
+        Name("temperature", "temperature", f"{_SAMPLE}?{_TEMPERATURE}[t1-4]?|tsample"),
         Name("temperature", "temperature", "ts?", symbol=True),
         Name("temperature", "temperature", "tr|tset", symbol=True, fallback=True),
         Name("temperature", "temperature", f"(?:set|program){_TEMPERATURE}", fallback=True),
@@ -60,7 +60,12 @@ VOCABULARY = Vocabulary(
             f"(?:tan|tg|tangente?){_DELTA}"
             f"|(?:{_LOSS_FACTOR}|[损損][耗失](?:角?正[接切]|因[子数數]|係数))(?:tan{_DELTA})?",
         ),
-        Name("tan_delta", "number", "tan|damping(?:factor)?|verlustfaktor", fallback=True),
+        Name(
+            "tan_delta",
+            "number",
+            "tan|damping(?:factor)?|verlustfaktor|facteurd'amortissement",
+            fallback=True,
+        ),
         Name(
             "delta",
             "angle",

@@ -17,6 +17,8 @@ STIFFEST_PA = 5e11  # a composite of the stiffest carbon fibres, along them
 _VERY_STIFF_PA = 1e11
 _LARGEST_LOSS_PA = 1.5e9  # of a material that flows: a glass has a storage modulus of 3 GPa
 _SOFTEST_GLASS_PA = 5e4  # even as a light foam
+_SOFTEST_SOLID_PA = 20  # that a clamp can hold; logarithms without a label are this small
+_COLDEST_TRANSITION_K = 135  # silicone, the coldest, has its glass transition at 148 K
 _LEAST_PEAK = 0.003  # of tan δ, across a fall in storage by a decade
 _FEW = 0.1  # of the rows may be faults of their own, and more are a fault of the column
 
@@ -82,14 +84,20 @@ def check_moduli(table: pd.DataFrame, place: str, labels: Sequence[str]) -> None
             f"give a loss modulus of up to {loss.max() / 1e9:,.3g} GPa, far above the storage "
             "modulus. No polymer that stiff flows"
         )
-    elif not _softens(table):
-        return
-    elif set(table["mode"]) == {"E"} and storage.max() < _SOFTEST_GLASS_PA:
+    elif _softens(table[table["temperature_K"] < _COLDEST_TRANSITION_K]):
+        raise InputError(
+            f"{place}: the storage modulus falls tenfold below {_COLDEST_TRANSITION_K} K, where "
+            "every polymer is a glass. Is the temperature in °C, not K? Correct its unit."
+        )
+    elif set(table["mode"]) == {"E"} and (
+        (storage.max() < _SOFTEST_GLASS_PA and _softens(table))
+        or (storage.max() < _SOFTEST_SOLID_PA and _softens(table, factor=1.1))
+    ):
         fault = (
-            f"show a transition, but a tensile modulus of only {storage.max():,.0f} Pa below it. "
+            f"fall with temperature from a tensile modulus of only {storage.max():,.0f} Pa. "
             "No solid is that soft"
         )
-    elif (loss / storage).max() < _LEAST_PEAK:
+    elif (loss / storage).max() < _LEAST_PEAK and _softens(table):
         fault = (
             f"show a transition, but a tan δ of at most {(loss / storage).max():.1g}. "
             "No polymer softens without loss"
@@ -125,9 +133,9 @@ def _is_too_lossy(table: pd.DataFrame) -> pd.Series:
     return (table["loss_Pa"] > _LARGEST_LOSS_PA) & (table["loss_Pa"] > 2 * table["storage_Pa"])
 
 
-def _softens(table: pd.DataFrame) -> bool:
-    """Whether the storage modulus falls steadily with temperature, by more than a decade."""
+def _softens(table: pd.DataFrame, factor: float = 10) -> bool:
+    """Whether the storage modulus falls steadily with temperature, by more than this factor."""
     storage = table["storage_Pa"].groupby(table["temperature_K"].round().to_numpy()).median()
-    if len(storage) < 5 or storage.max() < 10 * storage.min():
+    if len(storage) < 5 or storage.max() < factor * storage.min():
         return False
     return bool(np.corrcoef(storage.rank(), np.arange(len(storage)))[0, 1] < -0.85)

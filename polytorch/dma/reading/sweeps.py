@@ -19,12 +19,15 @@ from polytorch.io.tables.sources import Part
 
 AMPLITUDE, TIME, EITHER = "an amplitude sweep", "a time sweep", "an amplitude or time sweep"
 
+Rows = NDArray[np.intp]
+
 _FEWEST_ROWS = 4
 _FEWEST_UNEXPLAINED_ROWS = 8  # where no title or column says what changes
 _HOLD_K, _DRIFT_K = 2.0, 5.0  # how far the temperature may move: in a table's hold, in all of it
 _SAME_FREQUENCY = 0.02  # in ln Hz
 _TREND = 0.9  # rank correlation with the order of the rows
 _DRIFT = np.log(1.15)  # of a modulus: more than settling after a step in temperature
+_LEAP = np.log(4)  # of the storage modulus: more than specimens of one material differ
 _SWEPT = np.log(2.5)  # of an amplitude, beyond what the change in modulus explains
 _STEPS = 3  # steady holds that make a programme of stepped isotherms
 
@@ -42,19 +45,22 @@ _is_time = re.compile(r"time|zeit|^t\b", re.I).search
 
 class _Hold(NamedTuple):
     part: int
-    rows: slice
+    rows: Rows
     kind: str  # empty for steady replicates
-    is_certain: bool = False
+    is_certain: bool
 
 
 def without_sweeps(parts: list[Part], account: Account) -> list[Part]:
     """The parts without their amplitude and time sweeps. Nothing but such sweeps is refused."""
     is_alone = sum(not part.table.empty for part in parts) == 1
-    holds = [
-        _judged(number, part, rows, is_alone)
-        for number, part in enumerate(parts)
-        for rows in _holds(part)
-    ]
+    holds = []
+    for number, part in enumerate(parts):
+        numbers = part.table.select_dtypes("number")
+        columns = {name: numbers[name].to_numpy(float) for name in numbers.columns}
+        for rows, names in _holds(part) if len(numbers) else ():
+            values = {name: column[rows] for name, column in columns.items()}
+            is_everything = is_alone and len(rows) == len(numbers)
+            holds.append(_Hold(number, rows, *_kind(values, names, is_everything)))
     # Among stepped isotherms, those in a transition drift too while the specimen warms through.
     steady = sum(not hold.kind for hold in holds)
     is_stepped = steady >= max(_STEPS, sum(hold.kind == TIME for hold in holds))
@@ -79,25 +85,32 @@ def without_sweeps(parts: list[Part], account: Account) -> list[Part]:
     return [Part(block, table[rows]) for (block, table), rows in zip(parts, kept, strict=True)]
 
 
-def _holds(part: Part) -> Iterator[slice]:
-    """The runs of rows under one title, at one frequency and one temperature."""
-    table = part.table
+def _holds(part: Part) -> Iterator[tuple[Rows, str]]:
+    """The runs of rows under one title, at one frequency and one temperature.
+
+    Each comes with its names, which are empty unless all rows of that title share the temperature.
+    """
+    block, table = part
     temperature = table["temperature_K"].fillna(0).to_numpy()
-    frequency = np.log(table["frequency_Hz"].fillna(1).to_numpy())
-    is_new = (np.abs(np.diff(frequency)) > _SAME_FREQUENCY) | (
-        np.diff(part.block.titles_of(table.index)) != 0
-    )
+    frequency = np.round(np.log(table["frequency_Hz"].fillna(1).to_numpy()) / _SAME_FREQUENCY)
+    title = block.titles_of(table.index)
+    spans = pd.Series(temperature).groupby(title).agg(["min", "max"])
+    is_isothermal = (spans["max"] - spans["min"] <= _DRIFT_K).to_dict()
+    order = np.lexsort((frequency, title))
+    is_new = (np.diff(frequency[order]) != 0) | (np.diff(title[order]) != 0)
     edges = np.flatnonzero(np.r_[True, is_new, True])
     is_long = np.diff(edges) >= _FEWEST_ROWS
     for start, end in zip(edges[:-1][is_long], edges[1:][is_long], strict=True):
-        for first, last in _isothermal(temperature[start:end]):
-            yield slice(start + first, start + last)
+        rows = order[start:end]
+        names = [*block.titles[title[rows[0]]].nearest, block.sheet.name, block.file]
+        for first, last in _isothermal(temperature[rows]):
+            yield rows[first:last], " ".join(names) * is_isothermal[title[rows[0]]]
 
 
 def _isothermal(temperature: NDArray[np.float64]) -> list[tuple[int, int]]:
     """Where the temperature stands still. A slow ramp passes each degree in equally many rows."""
     if np.ptp(temperature) <= _HOLD_K or (
-        np.ptp(temperature) <= _DRIFT_K and abs(_trend(temperature)) < _TREND
+        np.ptp(temperature) <= _DRIFT_K and not _is_monotonic(temperature)
     ):
         return [(0, len(temperature))]
     values, starts = temperature.tolist(), [0]
@@ -113,38 +126,35 @@ def _isothermal(temperature: NDArray[np.float64]) -> list[tuple[int, int]]:
     return [run for run in runs if run[1] - run[0] >= _FEWEST_ROWS and run not in on_ramp]
 
 
-def _judged(number: int, part: Part, rows: slice, is_alone: bool) -> _Hold:
-    block, table = part.block, part.table.iloc[rows]
-    moduli = np.log(table[["storage_Pa", "loss_Pa"]].to_numpy().T)
-    numbers = table.iloc[:, 5:].select_dtypes("number")
-    for name in filter(_is_amplitude, numbers.columns):
-        amplitude = numbers[name].abs().to_numpy(float)
-        if amplitude.min() > 0 and abs(_trend(amplitude)) > _TREND:
+def _kind(values: dict[str, NDArray], names: str, is_everything: bool) -> tuple[str, bool]:
+    """What a hold is, by its columns and its names, and whether that is certain."""
+    moduli = np.log([values["storage_Pa"], values["loss_Pa"]])
+    for name in filter(_is_amplitude, values):
+        amplitude = np.abs(values[name])
+        if amplitude.min() > 0 and np.ptp(np.log(amplitude)) > _SWEPT and _is_monotonic(amplitude):
             swept = np.ptp(np.log(amplitude)) - np.ptp(np.logaddexp(*moduli))
             if swept > _SWEPT or (swept > -_SWEPT and _is_set(amplitude)):
-                return _Hold(number, rows, AMPLITUDE, True)
-    title = block.titles[block.titles_of(table.index[:1])[0]]
-    is_whole = np.sum(block.titles_of(part.table.index) == block.titles.index(title)) == len(table)
+                return AMPLITUDE, True
     for kind, pattern in _TITLES.items():
-        if is_whole and pattern.search(" ".join([*title.nearest, block.sheet.name, block.file])):
-            return _Hold(number, rows, kind, True)
-    drifts = any(np.ptp(y) > _DRIFT and abs(_trend(y)) > _TREND for y in moduli)
-    drifts = drifts or np.ptp(moduli[0]) > 10 * _DRIFT
-    if any(
-        _trend(numbers[name].to_numpy(float)) > _TREND for name in filter(_is_time, numbers.columns)
-    ):
-        is_everything = is_alone and len(table) == len(part.table)
-        return _Hold(number, rows, TIME if drifts or is_everything else "")
-    return _Hold(number, rows, EITHER if drifts and len(table) >= _FEWEST_UNEXPLAINED_ROWS else "")
+        if pattern.search(names):
+            return kind, True
+    creeps = any(np.ptp(modulus) > _DRIFT and _is_monotonic(modulus) for modulus in moduli)
+    drifts, rows = creeps or np.ptp(moduli[0]) > _LEAP, moduli.shape[1]
+    if any(_is_monotonic(values[name]) for name in filter(_is_time, values)):
+        return TIME if drifts or is_everything else "", False
+    is_long = rows >= _FEWEST_UNEXPLAINED_ROWS or (is_everything and creeps and rows > _FEWEST_ROWS)
+    return EITHER if drifts and is_long else "", False
 
 
 def _is_set(amplitude: NDArray[np.float64]) -> bool:
     """Whether the amplitudes are set points, which lie evenly on a logarithmic scale."""
     steps = np.diff(np.log(amplitude))
-    return bool(abs(steps.sum()) > _SWEPT and np.ptp(steps) < 0.2 * abs(steps.mean()))
+    return bool(np.ptp(steps) < 0.2 * abs(steps.mean()))
 
 
-def _trend(values: NDArray[np.float64]) -> float:
-    """Spearman's correlation of the values with their order: 1 if they only rise."""
-    ranks = pd.Series(values).rank().to_numpy()
-    return float(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) if np.ptp(ranks) > 0 else 0.0
+def _is_monotonic(values: NDArray[np.float64]) -> bool:
+    """Whether the values keep rising or keep falling, by their rank correlation."""
+    if not np.ptp(values) > 0:
+        return False
+    ranks = np.searchsorted(np.sort(values), values)
+    return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > _TREND)

@@ -46,8 +46,8 @@ def read_condition(
     if any(any(block.cells[i]) and (kind == "temperature" or i not in named) for i in candidates):
         return _from_column(columns, kind, candidates)
     if required:
-        has_names = any(heading.label for heading in headings)
-        raise _lacks(block, kind, [] if has_names else block.unknown_numbers())
+        knows_a_name = any(heading.role and heading.rank != CHOSEN for heading in headings)
+        raise _lacks(block, kind, [] if knows_a_name else block.unknown_numbers())
     return np.full(len(block.rows), np.nan)
 
 

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from polytorch.io.tables.headings import Heading, Vocabulary, find_condition
+from polytorch.io.tables.headings import EXTRA_WORD, Heading, Vocabulary, find_condition
 from polytorch.io.tables.numbers import is_number
 from polytorch.io.tables.scales import split_scale
 from polytorch.io.tables.sheet import Row, padded
 from polytorch.io.tables.units import find_unit
+
+_LONGEST_RUN = 5  # words in one name
 
 
 def read_header(
@@ -37,6 +39,28 @@ def read_header(
     if any(groups):
         headings = tuple(replace(h, group=group) for h, group in zip(headings, groups, strict=True))
     return headings, extra
+
+
+def rejoined(words: Row, width: int, vocabulary: Vocabulary) -> Row:
+    """A header that was split at every space, as `width` names, if the known names show how."""
+    names, start = [], 0
+    while start < len(words):
+        runs = (words[start : start + length] for length in range(_LONGEST_RUN, 1, -1))
+        run = next((run for run in runs if _is_one_name(run, vocabulary)), words[start : start + 1])
+        names.append(" ".join(run))
+        start += len(run)
+    if len(names) > width:  # an unknown word without a unit starts the unknown name after it
+        is_unknown = [not vocabulary.role_of(name) for name in names]
+        for index in reversed(range(len(names) - 1)):
+            if is_unknown[index] and is_unknown[index + 1] and names[index].isalpha():
+                names[index : index + 2] = [" ".join(names[index : index + 2])]
+    return tuple(names) if len(names) == width else words
+
+
+def _is_one_name(words: Row, vocabulary: Vocabulary) -> bool:
+    (heading,) = vocabulary.read([" ".join(words)], [""])
+    is_exact = bool(heading.role) and heading.rank != EXTRA_WORD and words[-1] not in ("t", "F")
+    return is_exact and (bool(heading.unit) or not heading.written_unit)
 
 
 def _starts_the_names(above: Row, names: Row, vocabulary: Vocabulary) -> bool:

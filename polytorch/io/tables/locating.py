@@ -10,7 +10,7 @@ from itertools import compress, dropwhile, pairwise, takewhile
 from statistics import multimode
 
 from polytorch.io.tables.blocks import Block, Title
-from polytorch.io.tables.header import read_header
+from polytorch.io.tables.header import read_header, rejoined
 from polytorch.io.tables.headings import EXTRA_WORD, Heading, Vocabulary
 from polytorch.io.tables.numbers import is_number, starts_as_number
 from polytorch.io.tables.sheet import Row, Sheet
@@ -112,7 +112,11 @@ def _block(sheet: Sheet, vocabulary: Vocabulary, start: int, end: int) -> Block:
     """The block whose header is row `start`, with the rows of units and conditions around it."""
     above = sheet.rows[start - 1] if start else ()
     below = sheet.rows[start + 1 : min(start + 3, end)]
-    headings, extra = read_header(above, sheet.rows[start], below, vocabulary)
+    names = sheet.rows[start]
+    if sheet.separator == " ":
+        width = max(map(len, sheet.rows[start + 1 : min(start + 20, end)]), default=len(names))
+        names = rejoined(names, width, vocabulary) if width < len(names) else names
+    headings, extra = read_header(above, names, below, vocabulary)
     top = start
     while top > max(start - _TITLE_ROWS, 0) and not _is_numbers(sheet.rows[top - 1]):
         top -= 1

@@ -14,19 +14,19 @@ from polytorch.io.tables.units import Unit
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _TIMES = r"(?:[×·∙⋅]|(?<![EG])\*|(?<![a-z])x)"
 _POWER = re.compile(
-    rf"""(?P<before>{_TIMES}|/)?\s*(?<![\d.,])
+    rf"""(?P<before>{_TIMES}|(?<!\d)/)?\s*(?<![\d.,])
     (?: 10\s*(?:\^|\*\*)\s*(?P<open>[({{])?(?P<raised>[-+{MINUS}]?\d\d?)(?(open)[)}}])
       | (?:1|1\.0+|10)e(?P<exponent>[-+]?\d\d?)
       | (?(before)10(?P<lowered>-\d\d?)|(?!))  # a superscript that was lost in copying
-      | 1(?P<zeros>0+)(?(before)|(?=\s*(?:{_TIMES}|tan|psi|[kMG]?Pa)))
+      | (?(before)|(?<![^(\[]))1(?P<zeros>0+)(?(before)|(?=\s*(?:{_TIMES}|tan|psi|[kMG]?Pa)))
     )(?![\d.,]?\d)\s*(?P<after>{_TIMES})?""",
     re.I | re.X,
 )
 _SHARE = re.compile(r"(?<![\d\s])\s*(?:\bin\s+)?(?:(?P<cent>%|(?<![a-z])(?:pct|percent)\b)|‰)")
 _LOGARITHM = re.compile(
-    r"(?:^|(?<=[(\[/])\s*)(?P<first>log(?:_?10|₁₀)?|lg|ln)[\s_]*(?:\((?P<inside>(?:[^()]|\([^()]*\))*+)\))?"
-    r"|[\s_](?P<last>log(?:10)?|lg|ln)(?![a-z])",
-    re.I,
+    r"(?:^|(?<=[(\[/])\s*)(?P<first>(?i:log(?:_?10|₁₀)?|lg|ln))"
+    r"(?:\s*\((?P<inside>(?:[^()]|\([^()]*\))*+)\)|[\s_]+|(?=[EGJDfwω](?![A-Za-z]))|(?=[)\]]))"
+    r"|[\s_](?P<last>log(?:10)?|lg|ln)(?![A-Za-z\d])"
 )
 _SMALL_MODULUS_PA = 1e4  # in Pa, dyn/cm² and psi, the moduli of solids are large numbers
 

@@ -56,22 +56,21 @@ def read_files(
     files = _list_files(paths)
     names, faults = _names(list(files)), dict[Path, InputError]()
 
-    def leave_out(path: Path, error: InputError) -> None:
-        is_other = isinstance(error, NoTableError) or path.suffix.lower() not in suffixes
-        if not (files[path] and is_other):
-            if unreadable is None:
-                raise error
-            unreadable[names[path]] = str(error)
-        account.pass_over(f"File left out: {error}")
-        faults[path] = error
+    def is_another_kind(path: Path, suffixes: set[str]) -> bool:
+        is_no_table = isinstance(faults[path], NoTableError)
+        return files[path] and (is_no_table or path.suffix.lower() not in suffixes)
 
-    found, suffixes, parts = {}, set(_TABLE_SUFFIXES), []
+    def enter(path: Path, error: InputError) -> None:
+        faults[path] = error
+        if unreadable is None and not is_another_kind(path, _TABLE_SUFFIXES):
+            raise error
+
+    found, parts = {}, []
     for path in files:
         try:
             found[path] = find(path, options)
         except InputError as error:
-            leave_out(path, error)
-    suffixes |= {path.suffix.lower() for path in found}
+            enter(path, error)
     found_names = [names[path] for path in found]
     neighbours = (*found_names, *(path.name for path in found))
     for (path, blocks), own in zip(found.items(), for_each_file(options, found_names), strict=True):
@@ -81,9 +80,16 @@ def read_files(
             account.sources.append(path.name)
         except InputError as error:
             account.forget({block.place for block in blocks})
-            leave_out(path, example_for_each(error, found_names))
+            enter(path, example_for_each(error, found_names))
     if not parts:
-        raise _all_faults(list(faults.values()))
+        raise _all_faults([faults[path] for path in found or faults])
+    suffixes = _TABLE_SUFFIXES | {path.suffix.lower() for path in found if path not in faults}
+    for path, fault in faults.items():
+        account.pass_over(f"File left out: {fault}")
+        if not is_another_kind(path, suffixes):
+            if unreadable is None:
+                raise fault
+            unreadable[names[path]] = str(fault)
     return parts
 
 

@@ -20,13 +20,20 @@ _QUANTITIES = {
     )
     for kind, units in _UNITS.items()
 }
-# What precedes a quantity that is not the condition of the measurement.
-_is_of_something_else = re.compile(
-    r"(?:cur(?:e|ed|ing)|(?<![a-z])age(?:d|ing)|aging|anneal\w*?|dried|mou?lded|stored|start|initial"
-    r"|final|(?<![a-z])(?<![CK][_/-])(?:end|max|min|tg|tm|to|from|fig|figure|batch|lot|step)|ambient|room)"
-    r"(?:[ _.:=-]*(?:at|temp[a-z]*|freq[a-z]*))*[ _.:=-]*$",
+# What precedes or follows a quantity that is not the condition of the measurement.
+_TREATMENT = (
+    r"cur(?:e|ed|ing)|age(?:d|ing)|aging|anneal[a-z]*|dr(?:ied|ying)|mou?lded|stored|heated"
+)
+_DURATION = r"\d[\d.]* ?(?:h|hrs?|hours?|min|d|days?|weeks?)(?![a-z])"
+_precedes_another = re.compile(
+    rf"(?<![a-z])(?<![CK][_/-])(?:(?:post)?(?:{_TREATMENT})|start|initial|final|end|max|min|tg|tm|to"
+    rf"|from|fig|figure|batch|lot|ambient|room)(?:[ _.:=-]*(?:at|for|{_DURATION}|temp[a-z]*"
+    r"|freq[a-z]*))*[ _.:=-]*$",
     re.I,
 ).search
+_follows_another = re.compile(
+    rf"[ _-]*(?:(?:post)?(?:{_TREATMENT})|(?:for )?{_DURATION})", re.I
+).match
 _is_molar_mass = re.compile(r"(?:M[wn]?|P[A-Z]+)[ _=-]*\d+0K$").search
 _SETTINGS = {
     kind: re.compile(
@@ -64,7 +71,8 @@ def _quantities(text: str, kind: str, neighbours: Sequence[str]) -> Iterator[str
         unit, size = found["unit"].replace("_s", "/s"), float(number.replace(",", "."))
         may_be_decimals = re.search(r"(?<![A-Za-z\d])\d{1,3}_$", before) and not found["sign"]
         if (
-            _is_of_something_else(before)
+            _precedes_another(before)
+            or (kind == "temperature" and _follows_another(text, found.end()))
             or _is_molar_mass(text[: found.end()])
             or (unit == "K" and not 100 <= size <= 800)
             or (may_be_decimals and (len(number) == 1 or number[0] == "0"))  # 0_1Hz

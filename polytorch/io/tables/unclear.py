@@ -37,5 +37,8 @@ def settled(read: Callable[[TableOptions], Result], options: TableOptions) -> Re
 
 def _merged(options: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
     """The options, and those of `more` that they do not settle yet."""
-    columns = {**more.get("columns", {}), **options.get("columns", {})}
-    return {**more, **options} | ({"columns": columns} if columns else {})
+    merged = dict(options)
+    for name, value in more.items():
+        is_nested = name == "columns" and name in options
+        merged[name] = _merged(options[name], value) if is_nested else options.get(name, value)
+    return merged

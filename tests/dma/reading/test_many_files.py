@@ -36,7 +36,20 @@ def test_the_temperature_in_a_files_name(write, name, expected):
 
 
 @pytest.mark.parametrize(
-    "name", ["iso-20C", "PS_200K", "aged_80C", "20C_40C", "T25", "25_5C", "3Cycles", "fig2c"]
+    "name",
+    [
+        "iso-20C",
+        "PS_200K",
+        "aged_80C",
+        "20C_40C",
+        "T25",
+        "25_5C",
+        "3Cycles",
+        "fig2c",
+        "120C_2h",
+        "80C aged",
+        "cured for 2 h at 120 °C",
+    ],
 )
 def test_a_name_that_leaves_doubt_gives_no_temperature(write, name):
     with pytest.raises(InputError, match="--temperature"):
@@ -107,14 +120,15 @@ def test_a_folders_other_files_are_named_and_left_out(write, tmp_path):
     write(HEADER + "25,1,9,1")
     write("Sample,E' (MPa)\nA,9", "summary.csv")
     write("x" * 600_000, "run.tri")
+    write("Temp,Freq,E',E''\n1,2,3,4", "run.raw")
     (tmp_path / "run.001").write_bytes(np.random.default_rng(0).bytes(3000))
     (tmp_path / "Thumbs.db").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(600))
     with zipfile.ZipFile(tmp_path / "report.docx", "w") as archive:
         archive.writestr("word/document.xml", "<text/>")
     table = read_dma(tmp_path)
     assert len(table) == 1
-    named = {sentence.split()[3] for sentence in table.attrs["left_out"]}
-    assert named == {"summary.csv", "run.tri", "run.001", "Thumbs.db", "report.docx"}
+    named = {sentence.split()[3].rstrip(":") for sentence in table.attrs["left_out"]}
+    assert named == {"summary.csv", "run.tri", "run.raw", "run.001", "Thumbs.db", "report.docx"}
 
 
 def test_a_faulty_file_stops_a_pool_but_not_a_comparison(write, tmp_path):

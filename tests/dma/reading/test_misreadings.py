@@ -90,6 +90,17 @@ def test_no_option_drops_a_scale_that_is_unclear(read, name):
         read(table, columns={"storage": 3}, modulus_unit="MPa")
 
 
+@pytest.mark.parametrize("sample", ["PU 100", "90/10", "LG5", "LNR", "Logan", "5%"])
+def test_a_samples_name_is_no_scale(read, sample):
+    moduli = {f"{sample} E' (Pa)": STORAGE, f"{sample} tan d": TAN}
+    assert_right(read(PLAIN | moduli, columns={"storage": 3, "tan_delta": 4}))
+
+
+def test_celsius_that_is_labelled_kelvin_is_refused(read):
+    with pytest.raises(InputError, match="°C, not K"):
+        read({"T (K)": CELSIUS + 50, "f (Hz)": 1, "E' (Pa)": STORAGE, "tan δ": TAN})
+
+
 def test_a_reciprocal_temperature_is_not_taken_for_the_temperature(read):
     table = {"1000/T": 1000 / (CELSIUS + 273.15), "f (Hz)": 2, "E' (Pa)": STORAGE, "tan δ": TAN}
     with pytest.raises(InputError, match="scale that is unclear"):
@@ -141,6 +152,7 @@ def test_rounding_is_no_contradiction_but_a_slipped_digit_is(read):
     [
         (STORAGE * 1e3, LOSS * 1e3, "2,000 GPa. No polymer is that stiff"),
         (STORAGE / 1e6, LOSS / 1e6, "No solid is that soft"),
+        (np.log10(STORAGE), np.log10(LOSS), "No solid is that soft"),
         (STORAGE, LOSS / 1e3, "No polymer softens without loss"),
         (STORAGE, LOSS * 100, "No polymer that stiff flows"),
         (LOSS, STORAGE, "No polymer that stiff flows"),

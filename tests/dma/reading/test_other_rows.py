@@ -56,6 +56,13 @@ def test_a_sweep_beside_a_ramp_is_left_out(write, tmp_path, name, layout):
     assert f"left out 12 rows of {SWEEPS[name][0]} (lines 2-13)" in table.attrs["left_out"][0]
 
 
+@pytest.mark.parametrize("name", ["strain", "cure"])
+def test_a_sweep_may_cycle_through_several_frequencies(write, name):
+    table = pd.concat([sweep(name).assign(**{"f (Hz)": hertz}) for hertz in (1, 3, 10)])
+    with pytest.raises(InputError, match=SWEEPS[name][0]):
+        read_dma(write(csv(table.sort_index(kind="stable"))))
+
+
 def test_a_title_is_enough_for_a_sweep_in_which_nothing_changes(write):
     text = f"[step]\nTime sweep - 1\n{csv(rows(25, 40 + 0 * STEP))}[step]\nRamp\n{csv(ramp())}"
     assert len(read_dma(write(text))) == len(ramp())

@@ -37,6 +37,17 @@ def test_a_table_may_start_late(check, above, separator):
     check((above + TABLE).replace(",", separator))
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Sample temperature (°C) Frequency (Hz) Storage modulus (MPa) Loss modulus (MPa) Step time",
+        "Temp Freq Storage Modulus Loss Modulus Axial force\nC Hz MPa MPa N",
+    ],
+)
+def test_names_with_spaces_between_single_spaces(check, header):
+    check(f"{header}\n-20 1 2000 100 5\n25 10 1500 300 6\n")
+
+
 def test_a_header_with_tabs_over_rows_with_spaces(check):
     header = "Temp\tFreq\tStorage modulus\tLoss modulus\tTorque\nC\tHz\tMPa\tMPa\tN m\n"
     check(header + "  -20    1   2000   100\n   25   10   1500   300\n")
