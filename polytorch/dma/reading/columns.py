@@ -117,7 +117,9 @@ def no_moduli(block: Block, roles: Collection[str], condition: str = "") -> Uncl
         i for kind in ("temperature", "frequency", "time") for i in block.unknown_numbers(kind)
     ]
     plain = [index for index in block.unknown_numbers() if index not in others]
-    likely = block.unknown_numbers("modulus")[: len(wanted)] or plain[-len(wanted) :]
+    likely = sorted(
+        list(dict.fromkeys(block.unknown_numbers("modulus") + plain[::-1]))[: len(wanted)]
+    )
     example = dict(zip(wanted, map(block.typed_name, likely), strict=False))
     return block.lacks(
         f"{lacking} modulus" + f" at {condition}" * bool(condition),
