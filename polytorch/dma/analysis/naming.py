@@ -11,7 +11,9 @@ GLASSY_SHARE = 0.2  # unless it is this share of the specimen's coldest, as in a
 MAJOR_FALL = 2.5  # more than any secondary relaxation takes off the modulus
 # The steepest glass transitions reach -d ln(storage) / d ln T = 200. Crystals melt faster.
 MAX_GLASS_STEEPNESS = 300.0
-SHARP_K = 12.0
+SHARP_STEEPNESS, SHARP_K = 200.0, 12.0  # so steep a fall is a melt if its peak is this narrow
+LIQUID_PA, LIQUID_FALL = 1e6, 20.0  # a melt ends below this modulus, after this fall
+HOT_PROMINENCE = 1.2  # the tan δ of a rubber that starts to flow undulates by less
 
 
 def names_of(peaks: Sequence[Peak], coldest_Pa: float) -> list[str | None]:
@@ -32,7 +34,9 @@ def names_of(peaks: Sequence[Peak], coldest_Pa: float) -> list[str | None]:
     names: list[str | None] = [None] * len(peaks)
     if strong:
         first_hotter = main = max(strong, key=lambda i: peaks[i].fall)
-        names[main:solid] = ["alpha" + "'" * i for i in range(solid - main)]
+        hotter = [i for i in range(main + 1, solid) if peaks[i].prominence >= HOT_PROMINENCE]
+        for primes, i in enumerate([main, *hotter]):
+            names[i] = "alpha" + "'" * primes
     else:
         first_hotter = next((i for i in range(solid) if not is_glassy[i]), solid)
     for rank, i in enumerate(reversed(range(first_hotter))):
@@ -46,8 +50,8 @@ def _is_melt(peak: Peak, earlier: Sequence[Peak]) -> bool:
         return True
     falls = [other.fall for other in earlier if other.is_strong]
     if not peak.is_strong or not falls:
-        return peak.is_strong and peak.breadth_K < SHARP_K and peak.steepness > 200
-    is_liquid_after = peak.after_Pa < 1e6 and peak.fall > 20
-    return (peak.breadth_K < SHARP_K and peak.fall > 5) or (
+        return peak.is_strong and peak.breadth_K < SHARP_K and peak.steepness > SHARP_STEEPNESS
+    is_liquid_after = peak.after_Pa < LIQUID_PA and peak.fall > LIQUID_FALL
+    return (peak.breadth_K < SHARP_K and peak.fall > 2 * MAJOR_FALL) or (
         is_liquid_after and max(falls) > MAJOR_FALL
     )

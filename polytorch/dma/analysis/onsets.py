@@ -52,7 +52,7 @@ def find_onset(curves: Curves, cold: int, falling: slice, linear: bool = False) 
     kelvin, height, slope = curves.temperature[at], heights[each, at], slopes[each, at]
 
     # The flat tangent is the mean of all that could be the flattest, carried to the steep place.
-    plateau = cold + _plateau(slopes[:, cold : at[0] + 1])
+    plateau = cold + plateau_places(slopes[:, cold : at[0] + 1])
     lever = kelvin[:, None] - curves.temperature[plateau]
     gaps = heights[:, plateau] + slopes[:, plateau] * lever - height[:, None]
     gap, flat_slope = gaps.mean(axis=1), slopes[:, plateau].mean(axis=1)
@@ -71,11 +71,11 @@ def find_onset(curves: Curves, cold: int, falling: slice, linear: bool = False) 
     )
 
 
-def _plateau(slopes: Floats) -> np.ndarray:
+def plateau_places(slopes: Floats) -> np.ndarray:
     """The places that are as flat as any, within the noise, on the last plateau of these curves.
 
-    Going down in temperature, the plateau ends where the curve clearly steepens into an earlier
-    relaxation.
+    `slopes` is of a curve and its draws, and ends at a transition. Going back from there, the
+    plateau ends where the curve clearly steepens into another fall.
     """
     steepness, deviation = np.abs(slopes[0]), slopes[1:].std(axis=0)
     flattest_yet = np.minimum.accumulate((steepness + CAUTION * deviation)[::-1])[::-1]

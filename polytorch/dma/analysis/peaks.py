@@ -14,7 +14,7 @@ from polytorch.dma.analysis.smoothing import Curve, Floats
 MIN_PROMINENCE = 0.05  # in log tan δ
 SIGNIFICANCE = 2.0  # standard deviations, at the peak and again at its foot
 MIN_WIDTH_K = 4.0  # no relaxation is narrower
-MAX_ERROR = 0.3  # of a temperature that counts as resolved, as a share of the peak's width
+MAX_ERROR = 0.2  # of a temperature that counts as resolved, as a share of the peak's width
 
 # Steepness is -d ln(storage) / d ln T. By the Kramers-Kronig relations it is about
 # (2/π) · tan δ · Ea/RT, and Ea/RT is 25 or more for any relaxation at the frequencies of a DMA.
@@ -41,6 +41,7 @@ class Peak:
     before_Pa: float  # the storage modulus on its cold side,
     after_Pa: float  # and on its hot side
     steepness: float
+    prominence: float  # its tan δ over that of the higher valley beside it
 
     @property
     def storage_onset_K(self) -> Value:
@@ -102,7 +103,7 @@ def _read(curves: Curves, previous: int, start: int, place: int, end: int) -> Pe
         return None
 
     def resolved(value: Value) -> Value:
-        return value if value.error <= MAX_ERROR * max(breadth, 10) else Value()
+        return value if value.error <= MAX_ERROR * max(breadth, 15) else Value()
 
     top, height = _summit(curves, curves.tan_delta, left, right)
     if math.isnan(resolved(top).value):
@@ -136,6 +137,7 @@ def _read(curves: Curves, previous: int, start: int, place: int, end: int) -> Pe
         math.exp(storage[0, before]),
         math.exp(storage[0, after]),
         steepness,
+        float(tan_delta[place] / max(tan_delta[start], tan_delta[end])),
     )
 
 

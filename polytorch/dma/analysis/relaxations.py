@@ -102,7 +102,7 @@ def _activation_energy(track: Track) -> Value:
     residuals = 1 / temperature - np.mean(1 / temperature) - slope * ln_f
     scatter = residuals @ residuals / max(len(track) - 2, 1) * (lever @ lever)
     error = math.sqrt(max(scatter, np.square(lever * errors / temperature**2).sum()))
-    if slope > -max(error, GAS_CONSTANT / MAX_ENERGY):
+    if slope > -max(2 * error, GAS_CONSTANT / MAX_ENERGY):
         return Value()
     energy = float(-GAS_CONSTANT / slope / 1000)
     return Value(energy, float(energy * error / -slope))

@@ -100,7 +100,8 @@ def _stem(label: str, kelvin: float) -> str:
     number = (list(filter(is_temperature, numbers)) or numbers)[-1]
     before = re.sub(r"(?<![a-z])(minus|plus|[mp+])$", "", name[: number.start()], flags=re.I)
     after = re.sub(r"^\s*°?[CK](?![a-z])", "", name[number.end() :], flags=re.I)
-    return (folder + slash + before + after).strip(" _-/")
+    stem = (before + after).strip(" _-")
+    return folder + slash + stem if len(stem) > 1 or stem not in "tT" else folder
 
 
 def _overlap(table: pd.DataFrame, parts: list[Places]) -> bool:

@@ -75,8 +75,13 @@ def _glass_transition(
 def _relaxation(
     kelvin: Floats, peak_K: float, energy: float, breadth: float, skew: float
 ) -> np.ndarray:
-    """Havriliak and Negami's share of the modulus that has not relaxed, with Arrhenius's shift."""
+    """At 1 Hz, with Arrhenius's shift."""
     omega_tau = np.exp(energy / GAS_CONSTANT * (1 / kelvin - 1 / peak_K))
+    return unrelaxed_share(omega_tau, breadth, skew)
+
+
+def unrelaxed_share(omega_tau: Floats, breadth: float, skew: float) -> np.ndarray:
+    """Havriliak and Negami's complex share of a modulus. With a skew of 1 it is Cole and Cole's."""
     return 1 - (1 + (1j * omega_tau) ** breadth) ** -skew
 
 
