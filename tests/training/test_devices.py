@@ -1,0 +1,108 @@
+"""One fit in several CPU processes."""
+
+import multiprocessing
+import os
+import signal
+from functools import partial
+
+import pytest
+
+import polytorch
+from polytorch.tg.example import example_table
+from polytorch.training import processes
+
+SEARCH = ["mbfo.runs=3", "mbfo.evaluations=1500", "refine.epochs=30", "rbf.steps=2"]
+RESULTS = ("model.safetensors", "predictions.csv", "metrics.json")
+
+pytestmark = pytest.mark.usefixtures("blank_reports")
+
+
+@pytest.fixture
+def quick_starts(monkeypatch):
+    """Processes are forked from a server that has done the imports once."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return
+    multiprocessing.set_forkserver_preload(["polytorch.config"])
+    monkeypatch.setattr(processes, "START_METHOD", "forkserver")
+
+
+def results(run):
+    return [(run / name).read_bytes() for name in RESULTS]
+
+
+def test_two_processes_share_the_folds_and_give_the_same_files(tmp_path, events):
+    environment = dict(os.environ)
+    for count in (1, 2):
+        overrides = [*SEARCH, "cv.folds=2", f"trainer.devices={count}"]
+        polytorch.fit_tg(example_table()[:40], overrides=overrides, out=tmp_path / str(count))
+    assert results(tmp_path / "2") == results(tmp_path / "1")
+    assert events(tmp_path / "2") == events(tmp_path / "1")
+    assert dict(os.environ) == environment
+
+
+def test_they_share_the_runs_of_a_single_stage(tmp_path, quick_starts):
+    for count in (1, 2):
+        overrides = [*SEARCH, "split.refit=false", f"trainer.devices={count}"]
+        polytorch.fit_tg(example_table()[:40], overrides=overrides, out=tmp_path / str(count))
+    assert results(tmp_path / "2") == results(tmp_path / "1")
+    assert len(list(tmp_path.glob("2/checkpoints/holdout-runs*"))) == 2
+
+
+def test_a_run_that_two_devices_began_ends_on_one(tmp_path, small_dma, quick_starts):
+    fit = partial(polytorch.fit_dma, small_dma[::2], "paper")
+    overrides = ["rbf.centres=60", "cv.folds=2"]
+    fit(overrides=overrides, out=tmp_path / "whole")
+    with pytest.raises(TimeoutError):
+        fit(
+            overrides=[*overrides, "trainer.devices=2", "trainer.max_time={}"], out=tmp_path / "cut"
+        )
+    fit(overrides=overrides, out=tmp_path / "cut")
+    assert results(tmp_path / "cut") == results(tmp_path / "whole")
+
+
+def test_a_signal_to_the_first_process_saves_the_others(tmp_path, quick_starts, monkeypatch):
+    def signal_at_first_point(*_):
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr("polytorch.training.runs.board.Board.log_metrics", signal_at_first_point)
+    overrides = ["mbfo.runs=2", "mbfo.evaluations=1e9", "trainer.devices=2"]
+    with pytest.raises(SystemExit, match="143"):
+        polytorch.fit_tg(example_table()[:40], "paper", overrides=overrides, out=tmp_path)
+    assert list(tmp_path.glob("checkpoints/*.pt"))
+    assert not multiprocessing.active_children()
+
+
+def test_a_mistake_in_a_process_reaches_the_caller(small_dma, quick_starts):
+    with pytest.raises(polytorch.InputError, match="absent"):
+        polytorch.fit_dma(small_dma, overrides=["cv.column=absent", "trainer.devices=2"])
+
+
+def test_a_script_without_a_main_guard_is_told_so(small_dma, monkeypatch):
+    monkeypatch.setenv(processes.WORKER, "1")  # as it is while a new process imports the script
+    with pytest.raises(polytorch.InputError, match="__main__"):
+        polytorch.fit_dma(small_dma, overrides=["trainer.devices=2"])
+
+
+NESTED = """
+from polytorch.training.session import Session
+from polytorch.training.settings import TrainerSettings
+
+def who_did_what(loggers, team):
+    session = Session(TrainerSettings(devices=team.size), team=team)
+
+    def stage(_):
+        parts = session.map(lambda part: (list(part), team.rank), session.parts(5))
+        return parts, session.remember("once", lambda: team.rank)
+
+    return [session.map(stage, range(stages)) for stages in (1, 2, 4)]
+"""
+
+
+def test_spare_devices_join_a_stage_and_no_work_is_done_twice(tmp_path, monkeypatch, quick_starts):
+    (tmp_path / "nested.py").write_text(NESTED)
+    monkeypatch.syspath_prepend(tmp_path)
+    one, two, four = processes.launch(__import__("nested").who_did_what, 3, [])
+    everything = [0, 1, 2, 3, 4]
+    assert one == [([([0], 0), ([1, 2], 1), ([3, 4], 2)], 0)]
+    assert two == [([([0, 1], 0), ([2, 3, 4], 2)], 0), ([(everything, 1)], 1)]
+    assert four == [([(everything, rank)], rank) for rank in (0, 1, 2, 0)]
