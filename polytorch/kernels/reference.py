@@ -8,7 +8,9 @@ from torch import Tensor
 from polytorch.errors import InputError
 from polytorch.nn import GenomeLayout, masked_mlp
 from polytorch.nn.activations import activate_by_neuron
+from polytorch.optim import Colony
 
+MOST_PAIRS = 256  # more would overflow the kernels' 32-bit sums over a local search's pairs
 BATCH_ELEMENTS = 2**24  # of one hidden layer's values, which bounds the memory
 
 
@@ -31,3 +33,11 @@ def check_rows(layout: GenomeLayout, x: Tensor, y: Tensor) -> None:
 def check_genomes(genes: int, genomes: Tensor) -> None:
     if genomes.shape[1:] != (genes,):
         raise InputError(f"Genomes must be [n, {genes}], not {list(genomes.shape)}.")
+
+
+def fusable(colony: Colony, genes: int) -> bool:
+    """Whether a kernel can take this colony's steps. Otherwise `optim.foraging` does."""
+    check_genomes(genes, colony.best_x)
+    settings = colony.settings
+    plain = not settings.swarming and settings.local_search <= MOST_PAIRS
+    return plain and colony.x.dtype == torch.float32

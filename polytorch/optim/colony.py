@@ -3,43 +3,55 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
 from polytorch.errors import InputError, require
+from polytorch.optim.memory import require_memory
 from polytorch.optim.streams import Streams
 
 Cost = Callable[[Tensor], Tensor]  # [n, genes] -> [n]
 
-
-@runtime_checkable
-class MaskedCost(Protocol):
-    """A cost that skips unwanted points by itself, so that the host need not learn which."""
-
-    def where(self, wanted: Tensor, points: Tensor) -> Tensor:
-        """[n] booleans and [n, genes] -> [n], with any value where a point is not wanted."""
+# The local search starts this share of the way from the middle of the box to the fittest bacterium,
+# where a network's weights are small, and with a reach of this share of each gene's range.
+FIRST_OFFSET, FIRST_REACH = 0.25, 0.03
+COPIES = 8  # of its points that a step holds at once, at most
 
 
 @dataclass(frozen=True)
 class Foraging:
-    """Settings of mBFO. Comments give Passino's symbols, and the defaults are his usual values."""
+    """Settings of mBFO. The symbols are Passino's, and the defaults are his usual values.
 
-    evaluations: int = 100_000  # the budget of each run; it takes the place of Ned
+    With `adaptive_dispersal=False, local_search=0` this is his BFO.
+
+    Args:
+        evaluations: The budget of each run. It takes the place of Ned.
+        runs: The number of independent runs.
+        first_run: The index of the first run, to spread one set of runs over several jobs.
+        population: S, the bacteria in a run.
+        lifetime: Nc, the chemotactic steps between reproductions.
+        swims: Ns, the most further strides after a tumble.
+        generations: Nre, the reproductions between dispersals.
+        dispersal: ped, a bacterium's chance of being put somewhere new.
+        step: C, the length of a stride, where each gene's bounds are taken as [-1, 1].
+        swarming: Whether bacteria attract each other.
+        adaptive_dispersal: Whether fitter bacteria are dispersed less often.
+        local_search: The pairs of a perturbation and its opposite after each chemotactic step.
+    """
+
+    evaluations: int = 100_000
     runs: int = 1
-    first_run: int = 0  # the index of the first run, to spread one set of runs over several jobs
-    population: int = 20  # S
-    lifetime: int = 100  # Nc: chemotactic steps between reproductions
-    swims: int = 4  # Ns
-    generations: int = 4  # Nre: reproductions between dispersals
-    dispersal: float = 0.25  # ped
-    step: float = 0.1  # C, where each gene's bounds are taken as [-1, 1]
+    first_run: int = 0
+    population: int = 20
+    lifetime: int = 100
+    swims: int = 4
+    generations: int = 4
+    dispersal: float = 0.25
+    step: float = 0.1
     swarming: bool = False
-
-    # The two modifications. With False and 0 this is Passino's BFO.
     adaptive_dispersal: bool = True
-    local_search: int = 10  # perturbations of the best point after each chemotactic step
+    local_search: int = 10
 
     def __post_init__(self) -> None:
         for name in ("evaluations", "runs", "population", "lifetime", "generations"):
@@ -49,11 +61,33 @@ class Foraging:
         require(0 <= self.dispersal <= 1, "dispersal", self.dispersal, "between 0 and 1")
         require(0 < self.step < math.inf, "step", self.step, "a positive number")
 
+    @property
+    def jumps(self) -> int:
+        """Blind jumps of a single gene in each local search."""
+        return (self.local_search + 3) // 4
+
+    @property
+    def trials(self) -> int:
+        """Evaluations in each local search: its centre, its pairs and its jumps."""
+        return self.local_search and 1 + 2 * self.local_search + self.jumps
+
+    def memory(self, genes: int, itemsize: int) -> int:
+        """The most bytes that a search takes, apart from its cost function's."""
+        points = COPIES * (self.population + self.trials) + 2 * self.swarming * self.population**2
+        return self.runs * (points * (genes + 1) * max(itemsize, 4) + 5 * self.trials**2)
+
 
 class Colony:
     """A batch of independent populations, scattered over the box and evaluated.
 
-    Its tensors change in place and keep their shapes, which lets a CUDA graph replay a step.
+    Its tensors change in place and keep their shapes, so a compiled kernel can share their memory.
+
+    Args:
+        cost: From points, [n, genes], to costs, [n]. It must leave its argument unchanged.
+        lower: Each gene's least value, [genes]. It sets the dtype and the device.
+        upper: Each gene's greatest value, [genes].
+        settings: The budget, the runs and mBFO's parameters.
+        seed: With a run's index, it decides all of that run's random numbers.
     """
 
     def __init__(
@@ -63,9 +97,14 @@ class Colony:
             raise InputError("lower and upper must be vectors with one bound for each gene.")
         if not bool(((upper - lower).isfinite() & (lower <= upper)).all()):
             raise InputError("Bounds must be finite, with lower <= upper for every gene.")
+        require_memory(
+            settings.memory(len(lower), lower.element_size()),
+            lower.device,
+            f"{settings.runs:,} runs of {settings.population:,} bacteria with {len(lower):,} genes",
+            "Lower the population, the runs or local_search.",
+        )
         self.objective, self.settings = cost, settings
         self.lower, self.upper = lower.detach().contiguous(), upper.detach().contiguous()
-        self._masked = cost.where if isinstance(cost, MaskedCost) else None
         runs = range(settings.first_run, settings.first_run + settings.runs)
         self.streams = Streams(seed, runs, like=lower)
 
@@ -83,6 +122,14 @@ class Colony:
         self.dispersals = torch.zeros_like(self.used)  # bacteria dispersed
         self.gain = torch.zeros_like(self.best_cost)  # what local search took off the best cost
         self.place(self.x, torch.ones_like(self.cost, dtype=torch.bool))
+
+        # What the local search has learnt, [runs, genes] each, and its centre's last cost
+        ranges = self.upper - self.lower
+        middle = self.lower + ranges / 2
+        self.centre = middle + (self.best_x - middle) * FIRST_OFFSET
+        self.reach = (ranges * FIRST_REACH).repeat(settings.runs, 1)
+        self.momentum = torch.zeros_like(self.centre)
+        self.centre_cost = torch.full_like(self.best_cost, math.inf)
 
     @property
     def finished(self) -> bool:
@@ -107,9 +154,7 @@ class Colony:
         Returns costs, [runs, n]: infinite where a point was not wanted or its cost was not finite,
         so that such points rank last.
         """
-        where = self._masked or self._gathered
-        costs = where(wanted.flatten(), points.flatten(end_dim=1)).view_as(wanted)
-        costs = torch.where(wanted & costs.isfinite(), costs.to(self.cost.dtype), math.inf)
+        costs = self._costs(wanted.flatten(), points.flatten(end_dim=1)).view_as(wanted)
         self.used += wanted.sum(dim=1)
 
         least, index = costs.min(dim=1, keepdim=True)
@@ -125,20 +170,21 @@ class Colony:
         torch.where(placed[..., None], x, self.x, out=self.x)
         return placed
 
-    def _gathered(self, wanted: Tensor, points: Tensor) -> Tensor:
-        """`MaskedCost.where` for a plain cost, which is shown the wanted points only."""
-        costs, index = self.cost.new_empty(len(points)), wanted.nonzero()[:, 0]
+    def _costs(self, wanted: Tensor, points: Tensor) -> Tensor:
+        """The cost function is shown the wanted points only."""
+        costs, index = self.cost.new_full(wanted.shape, math.inf), wanted.nonzero()[:, 0]
         if not len(index):
             return costs
         values = torch.as_tensor(self.objective(points.index_select(0, index))).detach().to(costs)
         if values.shape != index.shape:
             raise InputError(f"The cost must map [n, genes] to [n], not to {list(values.shape)}.")
-        return costs.index_copy_(0, index, values)
+        return costs.index_copy_(0, index, values.nan_to_num(math.inf, math.inf, math.inf))
 
     @property
     def tensors(self) -> dict[str, Tensor]:
         """The tensors that a step changes, not copies of them."""
         names = ["x", "cost", "health", "best_x", "best_cost"]
+        names += ["centre", "reach", "momentum", "centre_cost"]
         names += ["used", "tumbles", "moves", "dispersals", "gain"]
         return {name: getattr(self, name) for name in names} | {"streams": self.streams.state}
 
@@ -148,6 +194,12 @@ class Colony:
         return copies | {"age": torch.tensor(self.age)}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        """Continue from a `state_dict` of a colony with the same arguments."""
+        if not state.keys() >= self.tensors.keys():
+            raise InputError(
+                "This state is from an earlier version of polytorch, whose search was different. "
+                "Finish it with that version, or start afresh."
+            )
         if any(state[name].shape != tensor.shape for name, tensor in self.tensors.items()):
             raise InputError("This state is of a colony with other runs, population or genes.")
         for name, tensor in self.tensors.items():

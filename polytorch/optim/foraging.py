@@ -2,23 +2,20 @@
 
 The formulas of both modifications are reconstructions from the paper's prose. Every step draws the
 same amount of random numbers for each run, whatever happens in it, which keeps runs independent.
-Masks stand in for branches, so nothing here waits for a GPU.
 """
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
 from polytorch.optim.colony import Colony, Cost, Foraging
+from polytorch.optim.local_search import local_search
 
 # Passino's signal between cells: the depth and height d = h, and the widths wa and wr.
 SIGNAL, ATTRACTION, REPULSION = 0.1, 0.2, 10.0
-OCTAVES = 12  # the local search reaches from the whole range down to 2⁻¹¹ of it
-# Δ is drawn as integers. Those of a tumble are short, so that |Δ|² is exact in any order of sums.
-TUMBLE_BITS, PERTURBATION_BITS = 16, 24
+TUMBLE_BITS = 16  # Δ is drawn as short integers, so that |Δ|² is exact in any order of sums
 STRETCH = 20  # chemotactic steps between two looks at the budget
 
 
@@ -43,17 +40,48 @@ def minimize(
     upper: Tensor | Sequence[float],
     *,
     seed: int = 0,
-    **settings: Any,
+    evaluations: int = Foraging.evaluations,
+    runs: int = Foraging.runs,
+    first_run: int = Foraging.first_run,
+    population: int = Foraging.population,
+    lifetime: int = Foraging.lifetime,
+    swims: int = Foraging.swims,
+    generations: int = Foraging.generations,
+    dispersal: float = Foraging.dispersal,
+    step: float = Foraging.step,
+    swarming: bool = Foraging.swarming,
+    adaptive_dispersal: bool = Foraging.adaptive_dispersal,
+    local_search: int = Foraging.local_search,
 ) -> Result:
-    """Minimise `cost`, [n, genes] -> [n], within bounds, on the device of `lower`.
+    """Minimise a cost within bounds. `Foraging` describes the keywords after `seed`.
 
-    The cost must leave its argument unchanged.
-    `settings` are the fields of `Foraging`, such as `evaluations` (a run) and `runs`.
+    Args:
+        cost: From points, [n, genes], to costs, [n]. It must leave its argument unchanged.
+        lower: Each gene's least value. It sets the dtype and the device.
+        upper: Each gene's greatest value.
+        seed: With a run's index, it decides all of that run's random numbers.
+
+    Returns:
+        Each run's best point, its cost and the evaluations spent.
     """
+    settings = Foraging(
+        evaluations=evaluations,
+        runs=runs,
+        first_run=first_run,
+        population=population,
+        lifetime=lifetime,
+        swims=swims,
+        generations=generations,
+        dispersal=dispersal,
+        step=step,
+        swarming=swarming,
+        adaptive_dispersal=adaptive_dispersal,
+        local_search=local_search,
+    )
     lower = torch.as_tensor(lower)
     lower = lower if lower.is_floating_point() else lower.float()
     upper = torch.as_tensor(upper, dtype=lower.dtype, device=lower.device)
-    colony = Colony(cost, lower, upper, Foraging(**settings), seed)
+    colony = Colony(cost, lower, upper, settings, seed)
     while not colony.finished:
         forage(colony, STRETCH)
     return Result(colony.best_x, colony.best_cost, colony.used)
@@ -61,7 +89,12 @@ def minimize(
 
 @torch.no_grad()
 def forage(colony: Colony, steps: int = 1) -> None:
-    """So many chemotactic steps, with the reproductions and dispersals that fall due."""
+    """So many chemotactic steps, with the reproductions and dispersals that fall due.
+
+    Args:
+        colony: The state, which changes in place. A run whose budget is spent keeps its result.
+        steps: The number of chemotactic steps.
+    """
     settings, cost, end = colony.settings, colony.objective, colony.age + steps
     advance = cost.chemotaxis if isinstance(cost, FusedCost) else chemotaxis
     while colony.age < end:
@@ -84,7 +117,8 @@ def chemotaxis(colony: Colony, steps: int) -> None:
 def tumble(colony: Colony) -> Tensor:
     """A stride C·Δ/|Δ| for each bacterium, with Δ uniform about zero for each gene."""
     delta = colony.streams.odd(TUMBLE_BITS, *colony.x.shape[1:])
-    squared = _real((delta * delta).sum(dim=-1, keepdim=True), colony)
+    precise = torch.promote_types(colony.x.dtype, torch.float32)  # |Δ|² would overflow float16
+    squared = (delta * delta).sum(dim=-1, keepdim=True).to(precise)
     half_range = (colony.upper - colony.lower) / 2
     return (delta * (squared.rsqrt() * colony.settings.step)).to(half_range).mul_(half_range)
 
@@ -92,7 +126,9 @@ def tumble(colony: Colony) -> Tensor:
 def swim(colony: Colony, stride: Tensor) -> None:
     """Take the stride once, and up to Ns more times while the cost keeps falling.
 
-    The last move stays although it made things worse.
+    The last move stays although it made things worse. The budget must cover a move even if all
+    before it are made, so that no bacterium depends on another and a kernel may take them in any
+    order. Later steps spend what that leaves.
     """
     neighbours = colony.x[:, None].clone() if colony.settings.swarming else None
 
@@ -100,12 +136,17 @@ def swim(colony: Colony, stride: Tensor) -> None:
         return colony.cost + (0 if neighbours is None else swarm(colony.x, neighbours))
 
     moving, now = torch.ones_like(colony.cost, dtype=torch.bool), felt()
-    colony.tumbles += colony.afford(moving).sum(dim=1)
-    for _ in range(1 + colony.settings.swims):
-        moved = colony.place(colony.confine(colony.x + stride), moving)
-        colony.moves += moved.sum(dim=1)
+    population, used = colony.settings.population, colony.used.clone()
+    spare = colony.settings.evaluations - used[:, None] - torch.arange(population).to(used)
+    colony.tumbles += (spare > 0).sum(dim=1)
+    for move in range(1 + colony.settings.swims):
+        moving &= spare > move * population
+        if not moving.any():
+            break
+        colony.place(colony.confine(colony.x + stride), moving)
         before, now = now, felt()
-        moving = moved & (now < before)
+        moving &= now < before
+    colony.moves += colony.used - used
     colony.health += now
 
 
@@ -145,50 +186,3 @@ def unfitness(cost: Tensor) -> Tensor:
     gap = torch.where(least > 0, 1 - least / cost, cost - least)
     mean_gap = torch.where(finite, gap, torch.nan).nanmean(dim=1, keepdim=True)
     return torch.where(finite & (mean_gap > 0), gap / mean_gap, 1).clamp(max=1)
-
-
-def local_search(colony: Colony) -> None:
-    """Try random perturbations of the best point and their opposites; keep improvements only.
-
-    An opposite mirrors the perturbed genes within the box that the population spans. If the best
-    point improves, the fittest bacterium moves there.
-    """
-    best, before = colony.best_x[:, None], colony.best_cost.clone()
-    moved, shift = perturbations(colony)
-    near = colony.confine(best + shift)
-    span = colony.x.amin(dim=1, keepdim=True) + colony.x.amax(dim=1, keepdim=True)
-    opposite = colony.confine(torch.where(moved, span - near, best))
-    trials = torch.cat([near, opposite], dim=1)
-    colony.evaluate(trials, colony.afford(trials.new_ones(trials.shape[:2], dtype=torch.bool)))
-
-    improved = colony.best_cost < before
-    colony.gain += torch.where(before < math.inf, before - colony.best_cost, 0)
-    bacteria = torch.arange(colony.settings.population, device=best.device)
-    heir = improved[:, None] & (bacteria == colony.cost.argmin(dim=1, keepdim=True))
-    torch.where(heir[..., None], colony.best_x[:, None], colony.x, out=colony.x)
-    torch.where(heir, colony.best_cost[:, None], colony.cost, out=colony.cost)
-
-
-def perturbations(colony: Colony) -> tuple[Tensor, Tensor]:
-    """Which genes each trial moves and by how much, [runs, trials, genes] each.
-
-    A trial halves its share of the genes and its reach a random number of times, so that coarse
-    and fine, narrow and broad moves are all tried, with no radius to tune.
-    """
-    trials, genes = colony.settings.local_search, len(colony.lower)
-    narrowing = colony.streams.below(genes.bit_length(), trials, 1)
-    shortening = colony.streams.below(OCTAVES, trials, 1)
-    delta = colony.streams.odd(PERTURBATION_BITS, trials, genes)
-
-    # The genes with the smallest |Δ| move, at least one; their Δ is still uniform.
-    size = delta.abs()
-    limit = size.amin(dim=-1, keepdim=True)
-    limit = limit.maximum(torch.full_like(limit, 2 ** (PERTURBATION_BITS - 1)) >> narrowing)
-    moved = size <= limit
-    shift = delta.mul_(moved) * _real(limit.long() << shortening, colony).reciprocal()
-    return moved, shift.to(colony.x).mul_(colony.upper - colony.lower)
-
-
-def _real(integers: Tensor, colony: Colony) -> Tensor:
-    """In the colony's precision, but at least in float32, as they would overflow float16."""
-    return integers.to(torch.promote_types(colony.x.dtype, torch.float32))

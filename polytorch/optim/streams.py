@@ -1,8 +1,7 @@
 """Random numbers for a batch of independent runs.
 
 A number is a hash of its run's state and of its place in the draw. So one tensor operation serves
-all runs, a CUDA graph can replay a draw, and a compiled kernel can make the very same numbers
-where it needs them.
+all runs, and a compiled kernel can make the very same numbers where it needs them.
 """
 
 import hashlib
@@ -30,8 +29,8 @@ class Streams:
         return self._draw(bits, shape).bitwise_or_(1)
 
     def below(self, limit: int, *shape: int) -> Tensor:
-        """[runs, *shape] of integers in [0, limit), for a small limit."""
-        return (self._draw(16, shape) + 2**15) * limit >> 16
+        """[runs, *shape] of integers in [0, limit)."""
+        return (self._draw(24, shape) + 2**23).long() * limit >> 24
 
     def uniform(self, *shape: int) -> Tensor:
         """[runs, *shape] in [0, 1)."""

@@ -8,7 +8,6 @@ import torch
 
 import polytorch
 from polytorch.kernels import population_cost, reference
-from polytorch.kernels.cuda import replay
 from polytorch.kernels.cuda.cost import TritonCost, trusted
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import GenomeLayout
@@ -42,12 +41,6 @@ found["every mask"] = compare(small, 5, torch.cartesian_prod(*map(torch.arange, 
 found["the paper's size"] = compare(GenomeLayout(21), 78, [[2, 20, 10], [1, 7, 1]])
 found["two groups"] = compare(GenomeLayout(1, 2, 19), 3, [[2, 2, 19], [2, 1, 16], [2, 2, 17]])
 
-cost = TritonCost(small, torch.rand(4, 2), torch.rand(4))
-settings = Foraging(population=3, local_search=1, evaluations=15)
-masked, gathered = (Colony(c, *small.bounds(), settings) for c in (cost, cost.__call__))
-for colony in masked, gathered:
-    foraging.chemotaxis(colony, 2)
-found["skipped genomes"] = all(map(torch.equal, masked.tensors.values(), gathered.tensors.values()))
 print(json.dumps(found))
 """
 
@@ -93,24 +86,6 @@ def test_a_kernel_that_differs_is_not_trusted(monkeypatch, caplog, factor, expec
     monkeypatch.setattr("polytorch.kernels.cuda.cost.TritonCost", kernel)
     assert trusted.__wrapped__(SMALL, 1, CPU) == expected
     assert ("differs from the reference" in caplog.text) != expected
-
-
-def refuse(colony):
-    raise RuntimeError("operation not permitted when stream is capturing")
-
-
-@pytest.mark.parametrize(
-    ("record", "used"),
-    [(lambda c: lambda: chemotaxis(c, 1), True), (lambda _: lambda: None, False), (refuse, False)],
-)
-def test_a_graph_is_used_only_if_it_repeats_a_step(monkeypatch, caplog, record, used):
-    monkeypatch.setattr(replay, "record", record)
-    replayed, plain = (Colony(lambda x: x.sum(1), *SMALL.bounds(), Foraging()) for _ in range(2))
-    step = replay.Replay(replayed)
-    step(replayed, 3)
-    chemotaxis(plain, 3)
-    torch.testing.assert_close(replayed.state_dict(), plain.state_dict(), rtol=0, atol=0)
-    assert (step.graph is not None) == used == ("runs without one" not in caplog.text)
 
 
 @pytest.fixture

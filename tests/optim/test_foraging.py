@@ -6,7 +6,7 @@ import torch
 
 from polytorch import InputError
 from polytorch.optim import Colony, Foraging, forage, minimize
-from polytorch.optim.foraging import disperse, local_search, unfitness
+from polytorch.optim.foraging import disperse, unfitness
 from polytorch.optim.streams import Streams
 
 LOWER = torch.tensor([-1.0, -2.0, 0.0], dtype=torch.float64)
@@ -139,18 +139,6 @@ def test_adaptive_dispersal_spares_the_fittest():
     assert not stayed[-1]
 
 
-def test_local_search_tries_opposites_within_the_populations_box():
-    seen = []
-    colony = Colony(lambda x: bowl(seen.append(x) or x), LOWER - 9, UPPER + 9, Foraging())
-    best, span = colony.best_x.clone(), colony.x[0].amin(dim=0) + colony.x[0].amax(dim=0)
-    local_search(colony)
-    near, opposite = seen[1].chunk(2)
-    expected = torch.where(near != best, span - near, best).clamp(LOWER - 9, UPPER + 9)
-    torch.testing.assert_close(opposite, expected)
-    assert (near != best).any(dim=1).all()
-    assert colony.cost.min() == colony.best_cost
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -159,6 +147,8 @@ def test_local_search_tries_opposites_within_the_populations_box():
         ({"upper": UPPER[:2]}, "each gene"),
         ({"cost": lambda x: x}, "must map"),
         ({"population": 0}, "population"),
+        ({"population": 10**12}, r"would need about [\d,.]+ GB"),
+        ({"runs": 10**10}, "GB of memory"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, message):
@@ -187,22 +177,22 @@ def test_the_tallies_account_for_every_evaluation():
     start = colony.best_cost.clone()
     forage(colony, 30)
     assert colony.tumbles.tolist() == [5 * 30] * 3
-    assert torch.equal(colony.used, 5 + colony.moves + 2 * 2 * 30 + colony.dispersals)
+    assert torch.equal(colony.used, 5 + colony.moves + (1 + 2 * 2 + 1) * 30 + colony.dispersals)
     assert colony.dispersals.min() > 0
     assert ((colony.gain > 0) & (colony.gain <= start - colony.best_cost + 1e-12)).all()
 
 
-def test_a_step_with_a_masked_cost_reads_no_value_on_the_host():
-    """Meta tensors have no values, so whatever would wait for a GPU fails on them."""
+def test_a_colony_continues_from_its_state_bit_for_bit():
+    whole, resumed = (Colony(bowl, LOWER, UPPER, Foraging(runs=2, **SHORT)) for _ in range(2))
+    forage(whole, 8)
+    resumed.load_state_dict(whole.state_dict())
+    forage(whole, 9)
+    forage(resumed, 9)
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
-    class Masked:
-        def where(self, wanted, points):
-            return bowl(points)
 
-    colony = Colony(Masked(), LOWER, UPPER, Foraging(swarming=True, **SHORT))
-    for owner in (colony, colony.streams):
-        tensors = {k: v.to("meta") for k, v in vars(owner).items() if torch.is_tensor(v)}
-        vars(owner).update(tensors)
-    before = colony.tensors
-    forage(colony, 6)
-    assert all(tensor is before[name] for name, tensor in colony.tensors.items())
+def test_a_state_of_the_earlier_search_is_refused():
+    colony = Colony(bowl, LOWER, UPPER, Foraging())
+    earlier = {name: tensor for name, tensor in colony.state_dict().items() if name != "reach"}
+    with pytest.raises(InputError, match="earlier version"):
+        colony.load_state_dict(earlier)

@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 
 from polytorch.kernels import reference
-from polytorch.kernels.cpu import chemotaxis
-from polytorch.kernels.cpu.chemotaxis import Rules, Scratch, State
+from polytorch.kernels.cpu.chemotaxis import swim
 from polytorch.kernels.cpu.compiling import SOURCES, kernel, share_out
+from polytorch.kernels.cpu.local_search import local_search
 from polytorch.kernels.cpu.network import Floats, Problem, mean_squared_error
+from polytorch.kernels.cpu.state import Rules, Scratch, State
 from polytorch.kernels.palette import require_compilable
 from polytorch.nn import GenomeLayout
 from polytorch.optim import Colony, foraging
+from polytorch.optim.local_search import Rates
 
 THREAD_WORK = 2**25  # rows × genes × genomes that repay starting a thread
 
@@ -46,21 +48,22 @@ class CpuCost:
         settings, genes = colony.settings, self._genes
         # With many rows and few runs, sharing out each batch of genomes keeps more threads busy.
         idle = self._threads(settings.population) >= 2 * settings.runs
-        if idle or settings.swarming or colony.x.dtype != torch.float32:
+        if idle or not reference.fusable(colony, self._genes) or not colony.x.is_cpu:
             foraging.chemotaxis(colony, steps)
             return
         state = State(**{name: tensor.numpy() for name, tensor in colony.tensors.items()})
         box = colony.lower.numpy(), colony.upper.numpy()
-        counts = settings.evaluations, settings.swims, settings.local_search, genes.bit_length()
-        rules = Rules(*box, np.float32(settings.step), *map(int, counts))
+        counts = settings.evaluations, settings.swims, settings.local_search, settings.jumps
+        rates = tuple(map(np.float32, Rates.of(settings.local_search or 1)))
+        rules = Rules(*box, np.float32(settings.step), *map(int, counts), rates)
 
         def work(start: int, stop: int) -> None:
             scratch = Scratch(
                 self._problem.workspace(),
-                np.empty((max(settings.population, 2 * rules.trials), genes), np.float32),
-                np.empty((2, genes), np.float32),
-                np.empty(genes, np.int32),
-                np.empty(settings.population, np.bool_),
+                np.empty(genes, np.float32),
+                np.empty((rules.pairs, genes), np.int32),
+                np.empty((2, genes), np.int32),
+                np.empty(settings.trials + rules.pairs, np.float32),
             )
             _chemotaxis(state, start, stop, steps, rules, self._problem, scratch)
 
@@ -92,4 +95,6 @@ def _chemotaxis(
 ) -> None:
     for run in range(start, stop):
         for _step in range(steps):
-            chemotaxis.chemotaxis(state, run, rules, problem, scratch)
+            swim(state, run, rules, problem, scratch)
+            if rules.pairs:
+                local_search(state, run, rules, problem, scratch)

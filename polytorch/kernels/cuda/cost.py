@@ -2,17 +2,14 @@
 
 import logging
 from functools import cache
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from polytorch.kernels import reference
-from polytorch.kernels.cuda.replay import Replay
 from polytorch.kernels.palette import palette, require_compilable
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import GenomeLayout
-from polytorch.optim import Colony, foraging
 
 WARP = 32
 
@@ -24,7 +21,6 @@ class TritonCost:
         reference.check_rows(layout, x, y)
         self._layout = layout
         self._x, self._y = x.detach().float().T.contiguous(), y.detach().to(x).float().contiguous()
-        self._replays: WeakKeyDictionary[Colony, Replay] = WeakKeyDictionary()
 
     def __call__(self, genomes: Tensor) -> Tensor:
         return self.where(genomes.new_ones(len(genomes), dtype=torch.bool), genomes)
@@ -48,15 +44,6 @@ class TritonCost:
                 enable_fp_fusion=True,
             )
         return costs.to(points.device)
-
-    def chemotaxis(self, colony: Colony, steps: int) -> None:
-        """`foraging.chemotaxis`, replayed from a CUDA graph."""
-        if colony.x.device != self._y.device:  # copies between devices cannot be recorded
-            foraging.chemotaxis(colony, steps)
-            return
-        if colony not in self._replays or self._replays[colony].settings != colony.settings:
-            self._replays[colony] = Replay(colony)
-        self._replays[colony](colony, steps)
 
 
 def warps(rows: int) -> int:
