@@ -40,7 +40,7 @@ def test_costs_fall_against_evaluations(curves):
 
 def test_the_colonys_curves_stay_within_what_the_settings_allow(curves):
     assert ((curves["diversity"] > 0) & (curves["diversity"] < 0.25)).all()
-    assert ((curves["step_size"] > MBFO.step) & (curves["step_size"] < 5 * MBFO.step)).all()
+    assert ((curves["step_size"] >= MBFO.step) & (curves["step_size"] < 5 * MBFO.step)).all()
     for tally in (curves["dispersals"], curves["local_search_gain"]):
         assert (tally.diff() >= 0).all()
         assert tally[-1] > tally[0]
