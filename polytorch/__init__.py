@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from polytorch import kernels, nn, optim
     from polytorch.api import fit_dma, fit_table, fit_tg, load, pretrained_tg
     from polytorch.dma.prony.fit import fit_prony
+    from polytorch.dma.prony.measurements.files import read_relaxation
     from polytorch.dma.reading.files import read_dma
     from polytorch.table.reading import read_table
     from polytorch.tg.descriptors.sets import describe
     from polytorch.tg.reading import read_tg
+    from polytorch.training.mbfo_module import MBFOModule
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "MBFOModule",
     "describe",
     "fit_dma",
     "fit_prony",
@@ -31,11 +34,13 @@ __all__ = [
     "optim",
     "pretrained_tg",
     "read_dma",
+    "read_relaxation",
     "read_table",
     "read_tg",
 ]
 
 _HOMES = {
+    "MBFOModule": "training.mbfo_module",
     "describe": "tg.descriptors.sets",
     "fit_dma": "api",
     "fit_prony": "dma.prony.fit",
@@ -44,6 +49,7 @@ _HOMES = {
     "load": "api",
     "pretrained_tg": "api",
     "read_dma": "dma.reading.files",
+    "read_relaxation": "dma.prony.measurements.files",
     "read_table": "table.reading",
     "read_tg": "tg.reading",
 }

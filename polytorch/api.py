@@ -22,6 +22,7 @@ SHIPPED_TG = Path(__file__).parent / "tg" / "pretrained.safetensors"
 # By the task that a model file names. Each is imported only when a file needs it.
 _MODELS = {
     "dma": ("polytorch.dma.model", "DmaModel"),
+    "prony": ("polytorch.dma.prony.series", "PronySeries"),
     "tg": ("polytorch.tg.model", "TgModel"),
     "table": ("polytorch.table.model", "TableModel"),
 }

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     elif isinstance(model, TgModel):
         print(model.to_python(args.network), end="")
     else:
-        raise InputError(f"{args.model} is a DMA model. It has no MLP to export.")
+        raise InputError(f"{args.model} is a model of DMA data. It has no MLP to export.")
     regressors = [part for part in model.modules() if isinstance(part, Regressor)]
     if any(len(regressor.member_shares) > 1 or regressor.radial for regressor in regressors):
         notice("This is one network of several that the model averages, and is less accurate.")
