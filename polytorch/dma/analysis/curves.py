@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class Curves:
         """The nearest point of the grid."""
         return int(np.abs(self.temperature - kelvin).argmin())
 
-    def kelvin(self, places: Floats) -> Floats:
+    def kelvin(self, places: Any) -> Any:
         """The temperatures at positions on the grid, which need not be whole."""
         return self.temperature[0] + self.step * places
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import find_peaks, peak_widths
@@ -11,17 +12,21 @@ from polytorch.dma.analysis.curves import Curves, Value, summarised, with_draws
 from polytorch.dma.analysis.onsets import Onset, find_onset
 from polytorch.dma.analysis.smoothing import Curve, Floats
 
-MIN_PROMINENCE = 0.05  # in log tan δ
+MIN_PROMINENCE, MIN_DIP = 0.05, 0.25  # in log tan δ: of a peak, and from the higher of two
 SIGNIFICANCE = 2.0  # standard deviations, at the peak and again at its foot
 MIN_WIDTH_K = 4.0  # no relaxation is narrower
-MAX_ERROR = 0.2  # of a temperature that counts as resolved, as a share of the peak's width
+# A temperature is resolved if its error is within this share of the peak's width, or this many K.
+MAX_ERROR, MAX_ERROR_K = 0.2, 3.0
+# Errors that the posterior does not show, tuned on simulated peaks of four shapes: for the gap
+# between rows, and for the pull of smoothing towards the side to which a peak leans.
+COARSENESS, LEAN = 0.25, 0.8
 
 # Steepness is -d ln(storage) / d ln T. By the Kramers-Kronig relations it is about
 # (2/π) · tan δ · Ea/RT, and Ea/RT is 25 or more for any relaxation at the frequencies of a DMA.
 MIN_STEEPNESS_PER_TAN_DELTA = 3.0
 # The steepest flat tangent that counts as a plateau, as a share of the steep one. Secondary
 # relaxations overlap, so they seldom have a level one.
-PLATEAU, SECONDARY_PLATEAU = 0.3, 0.8
+PLATEAU, LINEAR_PLATEAU, SECONDARY_PLATEAU = 0.3, 0.6, 0.8
 MIN_GLASS_STEEPNESS = 4.0  # secondary relaxations have 1 to 2.5, and a glass transition 6 to 200
 MIN_GLASS_FALL = 1.3
 
@@ -62,82 +67,111 @@ class Peak:
         return self.steepness >= MIN_GLASS_STEEPNESS and self.fall >= MIN_GLASS_FALL
 
 
+class Extent(NamedTuple):
+    """A peak of tan δ, as places on the grid from cold to hot."""
+
+    previous: int  # the peak before it
+    start: int  # the valley between the two
+    left: int  # where it reaches half its prominence
+    top: int
+    right: int
+    end: int  # the next valley
+
+
 def read_peaks(curves: Curves) -> list[Peak]:
     """The resolved relaxations, coldest first."""
-    places = _clear_peaks(curves.tan_delta)
-    edges = [0, *places, len(curves.temperature) - 1]
-    valleys = [a + int(curves.tan_delta.mean[a : b + 1].argmin()) for a, b in pairwise(edges)]
-    found = (_read(curves, edges[i], valleys[i], at, valleys[i + 1]) for i, at in enumerate(places))
-    return [peak for peak in found if peak]
+    extents = _extents(curves, _clear_peaks(curves.tan_delta))
+    # A bump that is no relaxation must not cut short the peak beside it.
+    extents = _extents(curves, [at.top for at in extents if _is_borne_out(curves, at)])
+    peaks = (_read(curves, at) for at in extents)
+    return [peak for peak in peaks if not math.isnan(peak.tan_delta_peak_K.value)]
 
 
 def _clear_peaks(curve: Curve) -> list[int]:
     """The maxima that stand clear of the uncertainty on both sides, unlike noise or an edge."""
     places, found = find_peaks(curve.mean, prominence=MIN_PROMINENCE)
     low, high = (curve.mean + sign * SIGNIFICANCE * curve.deviation for sign in (-1, 1))
-    return [
+    bases = zip(places, found["left_bases"], found["right_bases"], strict=True)
+    clear = [
         int(place)
-        for place, left, right in zip(
-            places, found["left_bases"], found["right_bases"], strict=True
-        )
+        for place, left, right in bases
         if low[place] > max(high[left:place].min(), high[place : right + 1].min())
     ]
+    ripples = set()  # the lower of two maxima on the top of one peak
+    for pair in pairwise(clear):
+        lower, higher = sorted(pair, key=lambda place: curve.mean[place])
+        if curve.mean[higher] - curve.mean[slice(*pair)].min() < MIN_DIP:
+            ripples.add(lower)
+    return [place for place in clear if place not in ripples]
 
 
-def _read(curves: Curves, previous: int, start: int, place: int, end: int) -> Peak | None:
-    """The peak at `place`, between the valleys `start` and `end`, unless it is no relaxation."""
-    tan_delta, storage = np.exp(curves.tan_delta.mean), with_draws(curves.storage)
-    _, level, left, right = (v[0] for v in peak_widths(tan_delta[start : end + 1], [place - start]))
-    left, right = start + math.floor(left), start + math.ceil(right)
-    cold, hot = curves.temperature[[left, right]]
-    breadth, fall = hot - cold, summarised(storage[:, left] - storage[:, right])
-    expected = (
-        MIN_STEEPNESS_PER_TAN_DELTA * math.atan(tan_delta[place] - level) * math.log(hot / cold)
-    )
-    rows_inside = np.unique(curves.measured[(curves.measured > cold) & (curves.measured < hot)])
-    if (
-        breadth < MIN_WIDTH_K
-        or np.ptp(rows_inside if rows_inside.size else [0]) < min(breadth / 5, 1.5)
-        or fall.value < max(expected, SIGNIFICANCE * fall.error)
-    ):
-        return None
+def _extents(curves: Curves, tops: list[int]) -> list[Extent]:
+    tan_delta, edges = np.exp(curves.tan_delta.mean), [0, *tops, len(curves.temperature) - 1]
+    valleys = [a + int(tan_delta[a : b + 1].argmin()) for a, b in pairwise(edges)]
+    extents = []
+    for previous, top, (start, end) in zip(edges, tops, pairwise(valleys), strict=False):
+        left, right = start + np.ravel(peak_widths(tan_delta[start : end + 1], [top - start])[2:])
+        extents.append(Extent(previous, start, math.floor(left), top, math.ceil(right), end))
+    return extents
 
-    def resolved(value: Value) -> Value:
-        return value if value.error <= MAX_ERROR * max(breadth, 15) else Value()
 
-    top, height = _summit(curves, curves.tan_delta, left, right)
-    if math.isnan(resolved(top).value):
-        return None
+def _is_borne_out(curves: Curves, at: Extent) -> bool:
+    """Whether the peak spans several measured temperatures, and the storage modulus falls there."""
+    cold, hot = curves.temperature[[at.left, at.right]]
+    inside = curves.measured[(curves.measured > cold) & (curves.measured < hot)]
+    if hot - cold < MIN_WIDTH_K or not inside.size or np.ptp(inside) < (hot - cold) / 5:
+        return False
+    storage, tan_delta = with_draws(curves.storage), np.exp(curves.tan_delta.mean)
+    fall = summarised(storage[:, at.left] - storage[:, at.right])
+    excess = math.atan(tan_delta[at.top] - tan_delta[at.left])
+    expected = MIN_STEEPNESS_PER_TAN_DELTA * excess * math.log(hot / cold)
+    return fall.value >= max(expected, SIGNIFICANCE * fall.error)
+
+
+def _read(curves: Curves, at: Extent) -> Peak:
+    reach, logs = at.right - at.left, curves.tan_delta.mean
+    breadth = reach * curves.step
+    # Rows that are far apart leave the shape between them more open than a smooth curve admits.
+    gap = np.diff(curves.measured)[np.searchsorted(curves.measured, curves.kelvin(at.top)) - 1]
+    coarseness = COARSENESS * gap**2 / breadth
+
+    def resolved(temperature: Value, doubt: float = 0) -> Value:
+        error = math.hypot(temperature.error, coarseness, doubt)
+        is_resolved = error <= max(MAX_ERROR * breadth, MAX_ERROR_K)
+        return Value(temperature.value, error) if is_resolved else Value()
+
     # The storage modulus falls before tan δ peaks, and on a linear scale long before.
-    reach = right - left
-    before, after = max(left - reach, start), min(right + reach // 2, end)
-    falling = slice(before, right + 1)
-    onset, linear = (find_onset(curves, previous, falling, scale) for scale in (False, True))
+    before, after = max(at.left - reach, at.start), min(at.right + reach // 2, at.end)
+    falling = slice(before, at.right + 1)
+    onset, linear = (find_onset(curves, at.previous, falling, scale) for scale in (False, True))
     steepness = -onset.steep.slope * onset.steep.temperature_K
     limit = PLATEAU if steepness >= MIN_GLASS_STEEPNESS else SECONDARY_PLATEAU
 
     def on_plateau(found: Onset, share: float) -> Onset | None:
+        found = found._replace(temperature_K=resolved(found.temperature_K))
         is_level = onset.flat.slope >= limit * onset.steep.slope
         is_level &= found.flat.slope >= share * found.steep.slope
-        return found if is_level and resolved(found.temperature_K).value > 0 else None
+        return found if is_level and found.temperature_K.value > 0 else None
 
     # The loss peaks where the modulus falls, so a bump on the glassy plateau is not its peak.
-    linear_onset = on_plateau(linear, max(limit, 0.6))
+    linear_onset = on_plateau(linear, max(limit, LINEAR_PLATEAU))
     fallen = curves.place(linear_onset.temperature_K.value) if linear_onset else 0
-    loss_peak = _loss_peak(curves, max((previous + start) // 2, fallen), place + reach // 8)
+    loss = _loss_peak(curves, max((at.previous + at.start) // 2, fallen), at.top + reach // 8)
+    top, height = _summit(curves, curves.tan_delta, at.left, at.right)
+    crown = at.left + np.flatnonzero(logs[at.left : at.right + 1] > logs[at.top] + math.log(0.9))
     return Peak(
-        top,
-        height,
-        _width(curves, start, place, end),
-        resolved(loss_peak),
-        on_plateau(onset, limit),
-        linear_onset,
-        resolved(onset.inflection_K),
-        float(breadth),
-        math.exp(storage[0, before]),
-        math.exp(storage[0, after]),
-        steepness,
-        float(tan_delta[place] / max(tan_delta[start], tan_delta[end])),
+        tan_delta_peak_K=resolved(top, LEAN * (curves.kelvin(crown.mean()) - top.value)),
+        tan_delta_height=height,
+        tan_delta_width_K=_width(curves, at),
+        loss_peak_K=resolved(loss),
+        onset=on_plateau(onset, limit),
+        linear_onset=linear_onset,
+        storage_inflection_K=resolved(onset.inflection_K),
+        breadth_K=breadth,
+        before_Pa=math.exp(curves.storage.mean[before]),
+        after_Pa=math.exp(curves.storage.mean[after]),
+        steepness=steepness,
+        prominence=math.exp(logs[at.top] - max(logs[at.start], logs[at.end])),
     )
 
 
@@ -151,10 +185,7 @@ def _summit(curves: Curves, curve: Curve, left: int, right: int) -> tuple[Value,
 
 
 def _loss_peak(curves: Curves, start: int, end: int) -> Value:
-    """The last maximum before the tan δ peak, as storage falls with temperature.
-
-    Its error is taken over all that the loss does from `start` on, in case another bump is higher.
-    """
+    """The last maximum before the tan δ peak, as storage falls with temperature."""
     places = [place for place in _clear_peaks(curves.loss) if start < place <= end]
     if not places:
         return Value()
@@ -163,11 +194,11 @@ def _loss_peak(curves: Curves, start: int, end: int) -> Value:
     return _summit(curves, curves.loss, valley, end + 1)[0]
 
 
-def _width(curves: Curves, start: int, place: int, end: int) -> Value:
+def _width(curves: Curves, at: Extent) -> Value:
     """Of tan δ at half its height above zero, if it comes down that far on both sides."""
     logs = with_draws(curves.tan_delta)
-    above = logs - logs[:, place, None] + math.log(2)
-    sides = above[:, start : place + 1][:, ::-1], above[:, place : end + 1]
+    above = logs - logs[:, at.top, None] + math.log(2)
+    sides = above[:, at.start : at.top + 1][:, ::-1], above[:, at.top : at.end + 1]
     return summarised(curves.step * (_first_zero(sides[0]) + _first_zero(sides[1])))
 
 
