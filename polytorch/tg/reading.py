@@ -1,10 +1,12 @@
 """Tables of polymers, as people write them, to tidy tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from polytorch.errors import InputError
@@ -13,70 +15,112 @@ from polytorch.io.tables.blocks import Block, only_table
 from polytorch.io.tables.columns import Columns, Faults
 from polytorch.io.tables.headings import Heading, Name, Vocabulary
 from polytorch.io.tables.locating import is_repeat_unit
+from polytorch.io.tables.notes import without_summaries
 from polytorch.io.tables.numbers import is_missing, is_number
-from polytorch.io.tables.options import TableOptions, column_option
+from polytorch.io.tables.options import TableOptions
 from polytorch.io.tables.reading import FilePath, read_blocks
+from polytorch.io.tables.sources import Part, combined, read_files
+from polytorch.io.tables.unclear import settled
 from polytorch.tg import repeat_unit
+from polytorch.tg.copolymers import compositions
+from polytorch.tg.copolymers.reading.columns import NAMES, polymer_columns
+from polytorch.tg.copolymers.reading.structures import with_named_shares
 
-_MEASURED = "(?:exp(?:t|erimental)?|meas(?:ured)?|obs(?:erved)?|lit(?:erature)?|dsc|dma)?"
+# No polymer has a lower Tg than poly(diethylsiloxane), 130 K, but many have one in °C.
+LOWEST_TG_K = 115.0
+
+_MEASURED = "(?:exp(?:t|eriment(?:al)?)?|meas(?:ured)?|obs(?:erved)?|lit(?:erature)?|dsc|dma)?"
+_PREFIX = "(?:labels?|targets?|propert(?:y|ies)|outputs?|y)?"  # as in a data set's `labels.Exp_Tg`
 _TG = "(?:tg|glasstransition(?:temp(?:erature)?)?(?:,?tg)?)"
 _VOCABULARY = Vocabulary(
     (
         Name("smiles", "text", "(?:polymer|repeat(?:ing)?unit|canonical|p)?smiles(?:string)?"),
-        Name("smiles", "text", "repeat(?:ing)?unit", fallback=True),
-        Name("tg", "temperature", _MEASURED + _TG + _MEASURED),
+        Name("smiles", "text", "repeat(?:ing)?unit|bigsmiles", fallback=True),
+        Name("tg", "temperature", _PREFIX + _MEASURED + _TG + _MEASURED),
+        *NAMES,
     )
 )
-_NO_SMILES: Faults = {"without a SMILES": lambda table: table["smiles"].map(is_missing).notna()}
 _NO_TG: Faults = {
     "without a Tg": lambda table: table["tg_K"].isna(),
     "with a Tg outside 0 to 2000 K": lambda table: ~table["tg_K"].between(0, 2000, "neither"),
+    f"with a Tg below {LOWEST_TG_K:g} K, which no polymer has": lambda t: t["tg_K"] < LOWEST_TG_K,
 }
+_OPTIONS = ["columns", "basis", "decimal", "encoding", "sheet"]
 
 
-def read_tg(path: FilePath, **options: Any) -> pd.DataFrame:
-    """`smiles` and `tg_K` for every polymer that has both, then the file's other columns.
+def read_tg(
+    *paths: FilePath,
+    columns: Mapping[str, str] | None = None,
+    temperature_unit: str | None = None,
+    basis: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | Sequence[str] | None = None,
+    **unknown: Any,
+) -> pd.DataFrame:
+    """Read measured glass transition temperatures.
 
-    A table of numeric descriptors needs no SMILES. `attrs` says what was taken for what, and which
-    rows were left out. The options are `columns`, `temperature_unit`, `decimal` and `sheet`.
+    Args:
+        *paths: One or more files or folders.
+        columns: A column's name or number for each role that the file leaves unclear: `smiles`,
+            `tg`, `mn`, or a copolymer's `smiles_1`, `fraction_1`, `smiles_2`, ...
+        temperature_unit: `K`, `C` or `F`, for a Tg column without a unit.
+        basis: `mole` or `mass`, for fractions whose names do not say.
+        decimal: `point` or `comma`, where the numbers leave that open.
+        encoding: Of a text file in a code page that is not recognised.
+        sheet: Of a workbook with several tables, or `all`.
+        **unknown: Options of other readers, which are refused by name.
+
+    Returns:
+        Each polymer that has a Tg: `smiles` or a composition, `tg_K`, and then the file's other
+        columns. A table of numeric descriptors needs no SMILES. `attrs` says what was taken for
+        what, and which rows were left out.
     """
-    account = Account()
-    allowed = ["columns", "temperature_unit", "decimal", "sheet"]
-    settings = TableOptions.checked(options, allowed, "a table of Tg")
-    blocks = _read_columns(path, {"smiles", "tg"}, settings, account)
-    return account.attach(pd.concat([_measured_polymers(columns) for columns in blocks]))
+    given = {"columns": columns, "temperature_unit": temperature_unit, "basis": basis}
+    given |= {"decimal": decimal, "encoding": encoding, "sheet": sheet, **unknown}
+    options = TableOptions.checked(given, [*_OPTIONS, "temperature_unit"], "a table of Tg")
+    return settled(lambda sure: _read(paths, {"smiles", "tg"}, sure, _measured_polymers), options)
 
 
-def read_tg_files(*paths: FilePath, **options: Any) -> pd.DataFrame:
-    """`read_tg` for a command's list of files, as `read_dma` takes it."""
-    if len(paths) > 1:
-        raise InputError("A table of Tg is read from one file. Give one at a time.")
-    return read_tg(*paths, **options)
+read_tg_files = read_tg
 
 
 def read_polymers(path: FilePath, **options: Any) -> pd.DataFrame:
-    """Every row of a table or bare list of SMILES: `smiles`, unchecked, and the rest as text.
+    """Read a table or a bare list of polymers whose Tg is wanted.
 
-    In a table of descriptors, which has no SMILES, numbers are read as numbers.
+    Args:
+        path: The file.
+        **options: Those of `read_tg`.
+
+    Returns:
+        Every row, unchecked: `smiles` or a composition, and the other columns as text. In a table
+        of descriptors, which has no SMILES, numbers are read as numbers.
     """
-    account = Account()
-    settings = TableOptions.checked(options, ["columns", "decimal", "sheet"], "a list of polymers")
-    tables = []
-    for columns in _read_columns(path, {"smiles"}, settings, account):
-        smiles = _smiles(columns)
-        others = columns.others(smiles, as_text=bool(smiles))
-        tables.append(pd.DataFrame(smiles, index=others.index).join(others))
-    return account.attach(pd.concat(tables))
+    checked = TableOptions.checked(options, _OPTIONS, "a list of polymers")
+    return settled(lambda sure: _read([path], {"smiles"}, sure, _listed_polymers), checked)
 
 
-def _read_columns(
-    path: FilePath, roles: set[str], options: TableOptions, account: Account
-) -> Iterator[Columns]:
-    vocabulary = _VOCABULARY.choosing(options.columns)
-    blocks = read_blocks(path, vocabulary, options)
-    account.sources.append(Path(path).name)
-    for block in only_table(blocks, roles, options, account):
-        yield Columns(_with_bare_smiles(block), vocabulary, options, account)
+def _read(
+    paths: Sequence[FilePath],
+    roles: set[str],
+    options: TableOptions,
+    tidy: Callable[[Columns], pd.DataFrame],
+) -> pd.DataFrame:
+    account, vocabulary = Account(), _VOCABULARY.choosing(options.columns)
+
+    def find(path: Path, options: TableOptions) -> list[Block]:
+        blocks = read_blocks(path, vocabulary, options, with_named_shares)
+        return only_table(blocks, roles, options, account)
+
+    def read(blocks: list[Block], options: TableOptions) -> list[Part]:
+        if "tg" in roles:
+            blocks = [without_summaries(block, account) for block in blocks]
+        found = [Columns(_with_bare_smiles(b), vocabulary, options, account) for b in blocks]
+        return [Part(columns.block, tidy(columns)) for columns in found]
+
+    parts = read_files(paths, options, account, find, read)
+    several = len(account.sources) > 1
+    return account.attach(combined(parts) if several else pd.concat([p.table for p in parts]))
 
 
 def _with_bare_smiles(block: Block) -> Block:
@@ -84,50 +128,88 @@ def _with_bare_smiles(block: Block) -> Block:
     if block.roles or any(heading.label for heading in block.headings):
         return block
     filled = [index for index, cells in enumerate(block.cells) if any(cells)]
-    found = filled if len(filled) == 1 else [i for i in filled if _has_repeat_units(block.cells[i])]
+    found = [i for i in filled if len(filled) == 1 or any(map(is_repeat_unit, block.cells[i]))]
     headings = list(block.headings)
     if found:
         headings[found[0]] = Heading("", "smiles", "text")
     return replace(block, headings=tuple(headings))
 
 
+def _listed_polymers(columns: Columns) -> pd.DataFrame:
+    polymer = _polymer(columns)
+    others = columns.others(polymer, as_text=bool(polymer))
+    return pd.DataFrame(polymer, index=others.index).join(others)
+
+
 def _measured_polymers(columns: Columns) -> pd.DataFrame:
     if not columns.find("tg"):
-        raise columns.block.lacks("Tg column", f"Name it with {column_option('tg')}")
+        raise columns.no_column("tg")
     tg = columns.choose(columns.find("tg"))
-    smiles = _smiles(columns)
-    table = pd.DataFrame({**smiles, "tg_K": columns.quantity(tg)})
-    if not smiles:
+    polymer = _polymer(columns)
+    table = pd.DataFrame({**polymer, "tg_K": columns.quantity(tg)})
+    _refuse_celsius(columns, tg, table["tg_K"].to_numpy())
+    if not polymer:
         return columns.usable(table, _NO_TG)
-    table = columns.usable(table, {**_NO_SMILES, **_NO_TG})
-    _check_smiles(columns.block.place, table["smiles"].drop_duplicates().to_dict())
+
+    def texts(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.filter(regex=r"^smiles(_\d+)?$")
+
+    complaint = cache(_complaint)
+    faults: Faults = {
+        "without a SMILES": lambda rows: texts(rows).map(is_missing).notna().all(axis="columns"),
+        **_NO_TG,
+        "with a branched polymer, a network or a salt": lambda rows: (
+            texts(rows).map(
+                lambda text: isinstance(complaint(text), repeat_unit.UnsupportedPolymer)
+            )
+        ).any(axis="columns"),
+    }
+    table = columns.usable(table, faults)
+    if compositions.has_compositions(table):
+        reasons = [polymer.fault for polymer in compositions.polymers(table)]
+    else:
+        reasons = [str(complaint(text) or "") for text in table["smiles"]]
+    for line, reason in zip(table.index, reasons, strict=True):
+        if reason:
+            names = [columns.block.headings[i].label for i in sorted(columns.used) if i != tg]
+            where = f" (The polymer is read from {', '.join(map(repr, names))}.)"
+            raise InputError(f"{columns.block.place}, line {line}: {reason}" + where * any(names))
     return table
 
 
-def _smiles(columns: Columns) -> dict[str, list[str]]:
-    """The column `smiles`, or no column where the table is one of descriptors."""
-    if candidates := columns.find("smiles"):
-        return {"smiles": columns.text(columns.choose(candidates))}
-    block = columns.block
-    descriptors = [
-        index
-        for index, cells in enumerate(block.cells)
-        if not block.headings[index].role and 2 * sum(map(bool, map(is_number, cells))) > len(cells)
-    ]
-    if not descriptors or any(map(_has_repeat_units, block.cells)):
-        raise block.lacks("SMILES column", f"Name it with {column_option('smiles')}")
-    for index in descriptors:
-        columns.numbers(index)  # refuses text among the numbers
+def _polymer(columns: Columns) -> dict[str, Any]:
+    """The columns that say which polymer a row is, or none where the table is of descriptors."""
+    if polymer := polymer_columns(columns):
+        return polymer
+    block, has_descriptors = columns.block, False
+    for index, (heading, cells) in enumerate(zip(block.headings, block.cells, strict=True)):
+        if heading.role == "tg" or 2 * sum(map(bool, map(is_number, cells))) <= len(cells):
+            continue
+        if all(is_number(cell) or is_missing(cell) for cell in cells):
+            columns.numbers(index)  # refuses numbers whose decimal mark is unclear
+            has_descriptors = True
+        else:
+            row = columns.notation.read_all(cells).index(None)
+            columns.account.pass_over(str(columns.bad_cell(index, row, "is text, so no input")))
+    if not has_descriptors:
+        raise columns.no_column("smiles")
     return {}
 
 
-def _has_repeat_units(cells: list[str]) -> bool:
-    return any(map(is_repeat_unit, cells))
+def _refuse_celsius(columns: Columns, index: int, tg_K: np.ndarray) -> None:
+    """One impossible value is a slip, and its row is left out. Many are a wrong unit."""
+    too_low = np.flatnonzero((tg_K >= 0) & (tg_K < LOWEST_TG_K))
+    if columns.account.units["temperature"] == "K" and 5 * len(too_low) > np.isfinite(tg_K).sum():
+        complaint = (
+            f"is below any polymer's Tg in kelvin, as {len(too_low)} of {len(tg_K)} values are. "
+            "They look like °C. Correct the unit"
+        )
+        raise columns.bad_cell(index, too_low[0], complaint)
 
 
-def _check_smiles(place: str, by_line: Mapping[Any, str]) -> None:
-    for line, smiles in by_line.items():
-        try:
-            repeat_unit.parse(smiles)
-        except InputError as error:
-            raise InputError(f"{place}, line {line}: {error}") from None
+def _complaint(text: str) -> InputError | None:
+    try:
+        repeat_unit.parse(text)
+    except InputError as error:
+        return error
+    return None

@@ -33,6 +33,10 @@ _ISOTOPE_OR_MAP = re.compile(r"(?<=\[)\d+|:\d+(?=\])")
 _STRAY_AROMATIC_BOND = Chem.MolFromSmarts("[$([!a]:*),$(*:;!@*)]")
 
 
+class UnsupportedPolymer(InputError):
+    """A real polymer that is no linear chain of one kind, such as a network or a salt."""
+
+
 @dataclass(frozen=True, repr=False)
 class RepeatUnit:
     """The smallest repeat of a linear polymer. Units are equal when their polymers are."""
@@ -122,9 +126,9 @@ def _read(text: str) -> Chem.Mol:
         )
     if (fragments := len(Chem.GetMolFrags(mol))) > 1:
         remedy = "Give one connected repeat unit, with no '.' in it."
-        raise InputError(
-            f"{text!r} has {fragments} separate fragments. Salts, blends and random copolymers "
-            "are not supported. "
+        raise UnsupportedPolymer(
+            f"{text!r} has {fragments} separate fragments. Salts are not supported, and a blend or "
+            "a copolymer takes one SMILES for each unit, with fractions. "
             + _suggest("Without the rest, the repeat unit is", hints.from_mixture(text), remedy)
         )
 
@@ -167,7 +171,7 @@ def _check_ends(mol: Chem.Mol, text: str) -> None:
             + _suggest("The repeat unit is probably", hints.from_radical(mol), remedy)
         )
     if len(ends) > 2:
-        raise InputError(
+        raise UnsupportedPolymer(
             f"{text!r} has {len(ends)} chain ends. Branched, ladder and network polymers are not "
             "supported: give a linear repeat unit with two."
         )

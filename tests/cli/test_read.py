@@ -26,7 +26,6 @@ def test_flags_settle_a_file_and_the_output_reads_back(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("tg a.csv b.csv", "one file"),
         ("tg a.csv --frequency 1Hz", "does not apply"),
         ("dma a.csv --column Ts", "ROLE=NAME"),
     ],

@@ -32,7 +32,7 @@ def test_tables_as_people_write_them(path, text):
 
 
 def test_rows_without_a_structure_or_a_tg_are_counted(path):
-    path.write_text(f"smiles,tg_K,id\n{PS},373,007\n{PVC},,2\n{PVC},-999,3\n,364,mean\n")
+    path.write_text(f"smiles,tg_K,id\n{PS},373,007\n{PVC},,2\n{PVC},-999,3\n,364,4\n")
     table = read_tg(path)
     assert table.to_dict("list") == {"smiles": [PS], "tg_K": [373], "id": ["007"]}
     assert table.attrs["left_out"] == [
@@ -47,6 +47,38 @@ def test_descriptors_need_no_smiles(path):
     assert read_tg(path).to_dict("list") == {"tg_K": [373], "name": ["PS"], "density": [1.05]}
     path.write_text("name;density;volume\nPS;1,05;63\n")
     assert read_polymers(path).iloc[0].tolist() == ["PS", 1.05, 63]
+
+
+@pytest.mark.parametrize(
+    "name", ["Tg (K) exp", "Experiment Tg (K)", "labels.Exp_Tg(K)", "Tg midpoint (K)"]
+)
+def test_words_around_the_name_of_tg_do_no_harm(path, name):
+    path.write_text(f"smiles,Tg predicted (K),{name}\n{PS},360,373\n")
+    assert read_tg(path)["tg_K"].tolist() == [373]
+
+
+def test_polymers_that_no_model_covers_are_left_out_and_named(path):
+    salt = "*CC(*)c1ccc(cc1)S(=O)(=O)[O-].[Na+]"
+    rows = [f"{PS},373"] * 4 + ["*O[Si](*)(C)O*,303", f"{salt},493", f"{PVC},81", "Average,350"]
+    path.write_text("\n".join(["smiles,tg_K", *rows]))
+    table = read_tg(path)
+    assert table["smiles"].tolist() == [PS] * 4
+    assert "2 rows with a branched polymer, a network or a salt (lines 6-7)" in str(table.attrs)
+    assert "1 row with a Tg below 115 K, which no polymer has (line 8)" in str(table.attrs)
+
+
+def test_text_in_a_column_of_numbers_is_named_and_does_no_harm(path):
+    path.write_text("Batch,x_TPA,x_IPA,Tg (C)\n1,100,0,78\n2,80,20,73\n2b,0,100,57\n")
+    table = read_tg(path)
+    assert table.select_dtypes("number").columns.tolist() == ["tg_K", "x_TPA", "x_IPA"]
+    assert "line 4: '2b' in column 'Batch' is text" in table.attrs["left_out"][0]
+
+
+def test_several_files_make_one_table(tmp_path):
+    (tmp_path / "a.csv").write_text(f"smiles,Tg (C)\n{PS},100\n")
+    (tmp_path / "b.csv").write_text(f"SMILES,Tg (K)\n{PVC},354\n")
+    table = read_tg(tmp_path / "a.csv", tmp_path / "b.csv")
+    assert table.to_numpy().tolist() == [[PS, 373.15, "a.csv"], [PVC, 354, "b.csv"]]
 
 
 def test_options_name_columns_and_units(path):
@@ -66,7 +98,8 @@ def test_options_name_columns_and_units(path):
         (f"smiles,Tg DSC (K),Tg DMA (K)\n{PS},373,385", "could each be the tg"),
         (f"structure,tg_K,fold\n{PS},373,0", "no SMILES column.*--column smiles="),
         ("name,tg_K\nPS,373", "no SMILES column"),
-        ("density,tg_K\n1,373\n1.1,380\nhigh,390", "line 4: 'high' in column 'density'"),
+        (f"smiles,Tg (K)\n{PS},100\n{PVC},81\n*CCO*,150", "look like °C"),
+        ("smiles_monomer,purity,tg_K\nC=CC(,0.99,373", "read from 'smiles_monomer'"),
         (f"name,smiles,tg_K\npoly(1,4-styrene),{PS},373", "line 2: 4 cells stand under 3"),
     ],
 )

@@ -136,7 +136,10 @@ def is_blank(cell: Any) -> bool:
 def _polymer(
     row: Mapping[str, Any], numbers: Sequence[int], whole: float, read: Callable[[str], RepeatUnit]
 ) -> Polymer:
-    entries = []
+    entries, architecture = [], _word(row, "architecture", ARCHITECTURES)
+    if architecture == "alternating" and not any(f"fraction_{n}" in row for n in numbers):
+        named = [n for n in numbers if f"smiles_{n}" in row]
+        row = {**row, "basis": "mole"} | {f"fraction_{n}": 1 / len(named) for n in named}
     for n, fraction in _fractions(row, numbers, whole).items():
         text = row.get(f"smiles_{n}", "")
         unit = read(text) if isinstance(text, str) else parse(text)
@@ -160,7 +163,6 @@ def _polymer(
     mn_g_mol = _number(row, "mn_g_mol", math.inf)
     if mn_g_mol < min(component.unit.written_mass for component in components):
         raise InputError(f"Mn is {mn_g_mol:g}, less than one repeat unit weighs. Give it in g/mol.")
-    architecture = _word(row, "architecture", ARCHITECTURES)
     return Polymer(components, architecture if components[1:] else "random", mn_g_mol)
 
 

@@ -37,7 +37,9 @@ class Correction(NamedTuple):
         nothing = torch.zeros(0, dtype=torch.float64)
         amplitudes = nothing.new_zeros(len(pairs.AMPLITUDES))
         lengths = nothing.new_full([units.FEATURES], pairs.LENGTH)
-        return cls(amplitudes, lengths, nothing.long(), *[nothing] * 4, nothing.sum())
+        return cls(
+            amplitudes, lengths, nothing.long(), nothing, nothing, nothing, nothing, nothing.sum()
+        )
 
     @property
     def prior(self) -> PairPrior:

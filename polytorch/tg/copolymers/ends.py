@@ -27,7 +27,7 @@ class Ends:
         """`conditions` has a row for each polymer, with the other columns that `predict` reads."""
         labels = conditions.astype(str).to_numpy().tolist()
         seen: dict[object, int] = {}
-        texts, rows, places = [], [], []
+        texts, rows, places = list[str](), list[int](), list[list[int]]()
         for row, (polymer, label) in enumerate(zip(polymers, labels, strict=True)):
             for component in polymer.components:
                 if seen.setdefault((component.unit, *label), len(texts)) == len(texts):

@@ -46,11 +46,12 @@ class Mixing(nn.Module):
     def of(
         cls, rows: Mixtures, correction: Correction, flory_fox: FloryFox, further: Sequence[str]
     ) -> Self:
-        parts = {"rows": rows, "correction": correction, "flory_fox": flory_fox}
+        parts = {"rows": rows._asdict(), "correction": correction._asdict()}
+        parts["flory_fox"] = flory_fox._asdict()
         tensors = {
             f"{name}_{field}": tensor.clone()
             for name, part in parts.items()
-            for field, tensor in zip(part._fields, part, strict=True)
+            for field, tensor in part.items()
         }
         return cls(tensors, further)
 

@@ -4,9 +4,10 @@ Tg = Tg∞ - K/Mn, where K is a rule of thumb in Tg∞ times a factor. The facto
 *series*: rows of one polymer at several molar masses.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -60,9 +61,7 @@ def at_infinite_mass(tg_K: Tensor, mn_g_mol: Tensor, log_factor: Tensor) -> Tens
     return endless_K
 
 
-def fit_flory_fox(
-    series: Sequence[Hashable], keys: Tensor, tg_K: Tensor, mn_g_mol: Tensor
-) -> FloryFox:
+def fit_flory_fox(series: np.ndarray, keys: Tensor, tg_K: Tensor, mn_g_mol: Tensor) -> FloryFox:
     """The factors' posterior means, found on a grid. Without a series they are the rule's.
 
     Args:

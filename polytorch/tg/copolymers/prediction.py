@@ -11,10 +11,10 @@ from polytorch.io.arrays import require_columns
 from polytorch.tg.copolymers import compositions
 from polytorch.tg.copolymers.compositions import TWO_PHASES, Polymer
 from polytorch.tg.copolymers.ends import Ends, PredictHomopolymers
-from polytorch.tg.copolymers.labels import refuse_overlooked_columns
 from polytorch.tg.copolymers.mixing import Mixing
 from polytorch.tg.copolymers.mixtures import Mixtures
 from polytorch.tg.copolymers.molar_mass import OLIGOMER_G_MOL, OLIGOMER_UNITS
+from polytorch.tg.copolymers.reading.labels import refuse_overlooked_columns
 
 MINOR_SHARE = 0.05  # so much of a copolymer's mass may be unfamiliar units, and it stays in domain
 FAMILIAR = 0.2  # below this `Estimate.familiarity`, little is left of the correction to Fox
@@ -44,7 +44,7 @@ def predict_polymers(
         return predict(table)
     polymers = compositions.polymers(table)
     further = _further_inputs(table, mixing.further)
-    ends = Ends.predicted(polymers, table.filter(items=conditions), predict)
+    ends = Ends.predicted(polymers, table.filter(items=list(conditions)), predict)
     notes = _faults(polymers, ends, further, mixing.further)
 
     # A homopolymer keeps all that the model says of it, and any other row starts out empty.

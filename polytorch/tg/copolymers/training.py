@@ -121,7 +121,7 @@ class Measurements:
         for row, polymer in enumerate(polymers):
             for slot, component in enumerate(polymer.components):
                 if len(polymer.components) == 1 or (not source[row] and component.unit in learned):
-                    spread_K[row, slot] = max(FREE_END_K, spread_K[row, slot])
+                    spread_K[row, slot].clamp_(min=FREE_END_K)
         fitted = fit_correction(mixtures, self.tg_K[rows], spread_K, source)
         return Mixing.of(*fitted, self.flory_fox, self.further * self.has_copolymers)
 

@@ -38,6 +38,10 @@ class Share(NamedTuple):
     basis: str  # empty if the name does not say
     percent: bool
 
+    @property
+    def names_monomer(self) -> bool:
+        return not re.fullmatch(r"[\d:]*", self.tag)
+
 
 def structure(label: str) -> Structure | None:
     """`SMILES_1`, `monomer B`, `comonomer smiles`."""
@@ -53,11 +57,14 @@ def share(label: str) -> Share | None:
     """`fraction_1`, `w1`, `x_A`, `mol%`, `styrene (wt %)`, `comonomer content`."""
     if _OTHER_MASS.match(_plain(label)):
         return None
+    if unit := re.search(r"[^\s_]*\*[^\s_]*", label):  # its letters are no words
+        around = share(f"share {label.replace(unit[0], ' ')}")
+        return around and around._replace(tag=unit[0])
     words = _words(label)
     bases = {_BASES[word] for word in words if word in _BASES}
     rest = [w for w in words if w not in _SHARE and w not in _BASES and w not in _STRUCTURE]
     is_symbol = words[:1] in (["w"], ["x"], ["f"], ["wt"], ["mol"])
-    if rest[:1] == ["f"] and is_symbol:
+    if words[:1] == ["f"]:
         rest = rest[1:]
     if len(bases) > 1 or not (is_symbol or _SHARE.intersection(words)):
         return None

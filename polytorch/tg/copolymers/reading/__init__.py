@@ -1,0 +1,1 @@
+"""The columns of a file that say which polymer a row is."""

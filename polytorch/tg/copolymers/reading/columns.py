@@ -1,0 +1,173 @@
+"""All that a file says of each row's polymer, under the tidy names. Nothing is dropped unsaid."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polytorch.errors import InputError
+from polytorch.io.csv_output import unescape
+from polytorch.io.tables.columns import Columns
+from polytorch.io.tables.headings import Name
+from polytorch.io.tables.numbers import is_missing, is_number
+from polytorch.io.tables.options import column_option
+from polytorch.io.tables.sheet import Unclear
+from polytorch.io.tables.units import find_unit
+from polytorch.tg.copolymers.reading import labels, shares
+from polytorch.tg.copolymers.reading.structures import is_chosen, structure_columns
+
+LEAST_G_MOL = 200  # a column of molar masses without a unit has no smaller value, if it is in g/mol
+
+_ONLY_CHOSEN = "(?!)"  # `labels` recognises these columns, and the role lets a user choose another
+NAMES = (
+    *(Name(f"smiles_{n}", "text", f"p?smiles[{n}{'abcdef'[n - 1]}]") for n in range(1, 7)),
+    *(Name(f"fraction_{n}", "number", _ONLY_CHOSEN) for n in range(1, 7)),
+    Name("mn", "number", _ONLY_CHOSEN),
+    Name("name", "text", _ONLY_CHOSEN),
+    Name("architecture", "text", "architecture|copolymertype"),
+)
+
+
+def polymer_columns(columns: Columns) -> dict[str, Any]:
+    """`smiles` or a composition, and `mn_g_mol`. It is empty if the file has no structures.
+
+    A column of numbers that is read under a new name also stays in the table under its own.
+    """
+    block, read = columns.block, set[int]()
+    structures = structure_columns(columns)
+    monomers = {} if structures else shares.monomer_columns(columns)
+    if not (structures or monomers):
+        return {}
+
+    def note(name: str, index: int, detail: str = "") -> None:
+        label = block.headings[index].label
+        column = f"column {label!r}" if label else f"column {index + 1}"
+        columns.account.take(block.place, f"{name}: {column}{detail}")
+        read.add(index)
+        if label == name or name.startswith("smiles"):
+            columns.used.add(index)
+
+    if len(structures) == 1:
+        (index,) = structures.values()
+        _refuse_lone_share(columns)
+        note("smiles", index)
+        table = {"smiles": list(map(unescape, block.cells[index]))}
+    else:
+        units = {n: list(map(unescape, block.cells[index])) for n, index in structures.items()}
+        units |= {n: [name] * len(block.rows) for n, name in enumerate(monomers.values(), 1)}
+        found = dict(enumerate(monomers, 1)) or shares.share_columns(columns, structures)
+        fractions = shares.fractions(columns, found, list(units))
+        table = {}
+        for n in sorted({*units, *found}):
+            table[f"smiles_{n}"] = units.get(n, [""] * len(block.rows))
+            for name, places in ((f"smiles_{n}", structures), (f"fraction_{n}", found)):
+                if n in places:
+                    note(name, places[n])
+            if (fraction := fractions.pop(f"fraction_{n}", None)) is not None:
+                table[f"fraction_{n}"] = _blank_as_zero(fraction) if monomers else fraction
+        table |= fractions
+        if architecture := columns.find("architecture"):
+            table["architecture"] = columns.text(columns.choose(architecture))
+        for n, (index, values) in _own_ends(columns, units).items():
+            note(f"tg_{n}_K", index)
+            table[f"tg_{n}_K"] = values
+
+    if (index := _mn_column(columns)) is not None:
+        scale = _grams_per_mole(columns, index)
+        note("mn_g_mol", index, f", times {scale:g}" * (scale != 1))
+        table["mn_g_mol"] = _numbers_or_text(columns, index, scale)
+    _name_unused(columns, read, is_copolymer="smiles" not in table)
+    return table
+
+
+def _refuse_lone_share(columns: Columns) -> None:
+    """Beside one column of structures, a `w1` of 0.5 shows that a comonomer's column is missing."""
+    block = columns.block
+    for heading, cells in zip(block.headings, block.cells, strict=True):
+        share = labels.share(heading.label)
+        if not share or share.names_monomer or is_chosen(columns, "smiles"):
+            continue
+        values = {columns.notation.read(cell) for cell in cells if is_number(cell)} - {0, 1, 100}
+        if (share.tag or share.basis) and values and all(0 < (v or -1) < 100 for v in values):
+            raise Unclear(
+                f"{block.place}: {heading.label!r} looks like a copolymer's composition, but only "
+                f"one column holds structures. Name the other with {column_option('smiles_2')}, "
+                "or confirm that these are homopolymers with --column smiles=NAME."
+            )
+
+
+def _own_ends(columns: Columns, units: Mapping[int, list[str]]) -> dict[int, tuple[int, Any]]:
+    """The column and values of each unit's own Tg. Two measured transitions vary, and are none."""
+    block, ends = columns.block, {}
+    for index, heading in enumerate(block.headings):
+        tag, unit = labels.own_end(heading.label) or ("0", None)
+        if int(tag) not in units or (int(tag) in ends and heading.label != f"tg_{tag}_K"):
+            continue
+        unit = unit or find_unit(columns.options.temperature_unit or "", "temperature")
+        values = columns.numbers(index)
+        is_constant = pd.Series(values).groupby(np.array(units[int(tag)])).nunique().max() <= 1
+        if unit and (is_constant or heading.label == f"tg_{tag}_K"):
+            ends[int(tag)] = index, unit.to_si(values)
+    return ends
+
+
+def _mn_column(columns: Columns) -> int | None:
+    block = columns.block
+    found = [index for index, heading in enumerate(block.headings) if labels.is_mn(heading.label)]
+    tidy = [index for index in found if block.headings[index].label == "mn_g_mol"]
+    found = columns.find("mn") or tidy or found
+    if found[1:]:
+        listed = " and ".join(repr(block.headings[index].label) for index in found)
+        raise Unclear(
+            f"{block.place}: {listed} could each be Mn. Choose one with {column_option('mn')}.",
+            {"columns": {"mn": block.typed_name(found[0])}},
+        )
+    return found[0] if found else None
+
+
+def _grams_per_mole(columns: Columns, index: int) -> float:
+    label = columns.block.headings[index].label
+    if scale := labels.grams_per_mole(label):
+        return scale
+    values = np.array(columns.notation.read_all(columns.block.cells[index]), dtype=float)
+    if (values < LEAST_G_MOL).any():
+        raise InputError(
+            f"{columns.block.place}: {label!r} has no unit, and {np.nanmin(values):g} is too small "
+            "for g/mol. Put the unit in its name, as in Mn (kg/mol)."
+        )
+    return 1
+
+
+def _numbers_or_text(columns: Columns, index: int, scale: float) -> list[float | str]:
+    """A cell that is no number stays as it is, for the message on its row."""
+    cells = columns.block.cells[index]
+    if all(is_number(cell) or is_missing(cell) for cell in cells):
+        return (scale * columns.numbers(index)).tolist()
+    values = zip(columns.notation.read_all(cells), cells, strict=True)
+    return [cell if value is None else scale * value for value, cell in values]
+
+
+def _blank_as_zero(fractions: list[Any]) -> list[Any]:
+    return [0.0 if pd.isna(fraction) else fraction for fraction in fractions]
+
+
+def _name_unused(columns: Columns, read: set[int], is_copolymer: bool) -> None:
+    """Say so where a column that bears on Tg is not read as part of the polymer."""
+    block = columns.block
+    has_mn = any(labels.is_mn(block.headings[index].label) for index in read)
+    for index, heading in enumerate(block.headings):
+        share, structure = labels.share(heading.label), labels.structure(heading.label)
+        if index in read or (heading.role == "tg" and index in columns.used):
+            continue
+        if labels.is_other_molar_mass(heading.label) and not has_mn:
+            remedy = f"If it is the number average, read it with {column_option('mn')}."
+        elif share and share.basis and (share.names_monomer or not is_copolymer):
+            remedy = "To learn from it, list it in data.inputs beside smiles."
+        elif structure and structure.tag and not is_copolymer:
+            remedy = "The rows are read as homopolymers."
+        elif is_copolymer and labels.own_end(heading.label):
+            remedy = "A homopolymer's own Tg needs a unit, and one value for each structure."
+        else:
+            continue
+        columns.account.pass_over(f"{block.place}: column {heading.label!r} is not used. {remedy}")
