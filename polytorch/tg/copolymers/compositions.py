@@ -13,7 +13,7 @@ import pandas as pd
 from polytorch.errors import InputError
 from polytorch.io.arrays import require_columns
 from polytorch.io.tables.numbers import Notation, is_missing
-from polytorch.tg.repeat_unit import RepeatUnit, parse
+from polytorch.tg.repeat_unit import RepeatUnit, UnsupportedPolymer, parse
 
 MAX_UNITS = 30  # in one row
 ROUNDING = 0.0101  # how far from 1 the fractions may add up to: three times 0.33 is accepted
@@ -46,6 +46,7 @@ class Polymer(NamedTuple):
     architecture: str = "random"
     mn_g_mol: float = math.inf
     fault: str = ""
+    unsupported: str = ""  # the SMILES, where the fault is only that no model covers its polymer
 
     @property
     def system(self) -> tuple[Any, ...]:
@@ -111,7 +112,9 @@ def polymers(table: pd.DataFrame) -> list[Polymer]:
         try:
             results.append(_polymer(row, numbers, whole, read))
         except InputError as error:
-            results.append(Polymer(fault=str(error)))
+            texts = (row.get(f"smiles_{n}", "") for n in numbers)
+            unsupported = next(filter(is_unsupported, texts), "")
+            results.append(Polymer(fault=str(error), unsupported=unsupported))
     return results
 
 
@@ -127,6 +130,15 @@ def whole_of(shares: Iterable[float]) -> float:
             "percentages. Give the last unit's share too, or in a file put % in the column's name."
         )
     return 1.0
+
+
+def is_unsupported(text: str) -> bool:
+    """Whether this is a real polymer that is no linear chain, rather than a mistake."""
+    try:
+        parse(text)
+    except InputError as error:
+        return isinstance(error, UnsupportedPolymer)
+    return False
 
 
 def is_blank(cell: Any) -> bool:

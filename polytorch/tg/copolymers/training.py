@@ -35,18 +35,21 @@ FREE_END_K, LEAST_END_K = 25.0, 5.0
 
 
 def training_polymers(table: pd.DataFrame) -> list[Polymer]:
-    """Each row's polymer. A row with a fault is an error."""
+    """Each row's polymer. A mistaken row is an error."""
     polymers = compositions.polymers(table)
     for number, polymer in enumerate(polymers, 1):
-        if polymer.fault:
+        if polymer.fault and not polymer.unsupported:
             raise InputError(f"Row {number} of the table: {polymer.fault}")
     return polymers
 
 
 def by_main_unit(table: pd.DataFrame, polymers: Sequence[Polymer]) -> pd.DataFrame:
     """The table with each row's most abundant unit as its `smiles`, to stand for the row."""
-    main = [max(p.components, key=lambda component: component.mass_fraction) for p in polymers]
-    return table.assign(smiles=[component.text for component in main])
+    main = [
+        polymer.unsupported or max(polymer.components, key=lambda c: c.mass_fraction).text
+        for polymer in polymers
+    ]
+    return table.assign(smiles=main)
 
 
 class Measurements:
@@ -81,20 +84,22 @@ class Measurements:
         tg_K = torch.tensor(np.concatenate([numbers(part, ["tg_K"])[:, 0] for part in parts]))
         self.flory_fox, self.tg_K = self._at_infinite_mass(tg_K)
 
-    def homopolymers(self, enough: int = FEWEST_HOMOPOLYMERS) -> pd.DataFrame:
+    def homopolymers(self, with_implied: bool) -> pd.DataFrame:
         """The user's rows as a table of `smiles` and `tg_K`, for endless homopolymers.
 
-        A unit that appears only in copolymers gets the Tg that they imply, if they determine it.
-        The best determined of the rest make the table up to `enough` units.
+        `with_implied`, a unit that appears only in copolymers gets the Tg that they imply, if they
+        determine it. The best determined of the rest make up FEWEST_HOMOPOLYMERS.
         """
         own, tg_K = self.polymers[: self.own_rows], self.tg_K[: self.own_rows].numpy()
         alone = np.array([len(polymer.components) == 1 for polymer in own])
         measured = by_main_unit(self.table, own).assign(tg_K=tg_K)[alone]
         measured = measured.drop(columns=compositions.composition_columns(measured))
 
-        known = len({polymer.system for polymer in own if len(polymer.components) == 1})
+        if not with_implied:
+            return measured
+        lacking = FEWEST_HOMOPOLYMERS - len({p.system for p in own if len(p.components) == 1})
         implied = implied_ends(own, tg_K).sort_values("spread_K", kind="stable")
-        kept = (implied["spread_K"] < DETERMINED_K) | (np.arange(len(implied)) < enough - known)
+        kept = (implied["spread_K"] < DETERMINED_K) | (np.arange(len(implied)) < lacking)
         parts = [part for part in (measured, implied.loc[kept, ["smiles", "tg_K"]]) if len(part)]
         table = pd.concat(parts, ignore_index=True) if parts else measured
         table.attrs = self.table.attrs
