@@ -11,6 +11,7 @@ from polytorch.errors import InputError
 if TYPE_CHECKING:
     from polytorch import kernels, nn, optim
     from polytorch.api import fit_dma, fit_table, fit_tg, load, pretrained_tg
+    from polytorch.dma.analysis.analyze import analyze
     from polytorch.dma.prony.fit import fit_prony
     from polytorch.dma.prony.measurements.files import read_relaxation
     from polytorch.dma.reading.files import read_dma
@@ -23,6 +24,7 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "MBFOModule",
+    "analyze",
     "describe",
     "fit_dma",
     "fit_prony",
@@ -41,6 +43,7 @@ __all__ = [
 
 _HOMES = {
     "MBFOModule": "training.mbfo_module",
+    "analyze": "dma.analysis.analyze",
     "describe": "tg.descriptors.sets",
     "fit_dma": "api",
     "fit_prony": "dma.prony.fit",

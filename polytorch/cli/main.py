@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from polytorch import __version__
-from polytorch.cli import describe, export, predict, prony, read, summary, train
+from polytorch.cli import analyze, describe, export, predict, prony, read, summary, train
 from polytorch.cli.console import exit_statuses, expand_files
 
 COMMANDS = {
@@ -16,6 +16,7 @@ COMMANDS = {
     "read": read,
     "describe": describe,
     "export": export,
+    "analyze": analyze,
     "prony": prony,
     "summary": summary,
 }
