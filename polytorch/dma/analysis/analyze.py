@@ -30,6 +30,7 @@ COLUMNS = [
     *["glassy_at_K", "rubbery_at_K", "heating_rate_K_min", "note"],
 ]
 MAX_SAMPLES = 1000
+MIN_PASS_SHARE, MIN_PASS_K = 0.25, 40.0  # a pass counts if it spans either: of the longest, or in K
 
 Measurements = pd.DataFrame | FilePath | Sequence[FilePath]
 
@@ -107,20 +108,22 @@ def analyze_fully(
         raise InputError(f"The table holds {len(every)} samples; the limit is {MAX_SAMPLES}.")
 
     samples, names = [], _names(every, table.attrs.get("sources", []))
-    for series in every:
+    for series in _without_approaches(every, filled["temperature_K"].to_numpy()):
         own = series.rows[inside[series.rows]]
         sample = _read(names[series.specimen], series.heat, filled.iloc[own], choices)
         is_stated = rows["frequency_Hz"].iloc[own].notna().any()
         samples.append(sample if is_stated else replace(sample, frequency_Hz=np.nan))
     for name, count in unusable.items():
         note = f"{count} row(s) without a positive temperature and moduli were left out."
-        own_samples = [s for s in samples if name in ("", s.name)]
-        if not own_samples:
+        if not (owners := [sample for sample in samples if name in ("", sample.name)]):
             samples.append(Sample(name, "", "", rows.iloc[:0], notes=[note]))
-        for sample in own_samples:
+        for sample in owners:
             sample.notes.append(note)
 
     results = pd.DataFrame([sample.row() for sample in samples], columns=COLUMNS)
+    if "sample" in table:  # a number that names a sample stays a number
+        given = {str(value): value for value in table["sample"].unique()}
+        results["sample"] = [given.get(sample.name, sample.name) for sample in samples]
     results.attrs = {"definitions": dict(DEFINITIONS), "left_out": table.attrs.get("left_out", [])}
     if named := _groups(samples, groups, control):
         results.insert(1, "group", named)
@@ -142,6 +145,18 @@ def _usable(table: pd.DataFrame) -> tuple[pd.DataFrame, Counter[str]]:
     rows = table.assign(**{name: values[name].to_numpy() for name in values})
     owners = table["sample"].astype("string").fillna("") if "sample" in table else [""] * len(table)
     return rows[is_usable], Counter(np.asarray(owners)[~is_usable].tolist())
+
+
+def _without_approaches(every: list[Series], temperature: np.ndarray) -> list[Series]:
+    """Drop the short passes by which an oven reaches its first temperature, or leaves its last."""
+    spans, longest = [np.ptp(temperature[series.rows]) for series in every], Counter[Any]()
+    for series, span in zip(every, spans, strict=True):
+        longest[series.specimen] = max(longest[series.specimen], span)
+    return [
+        series
+        for series, span in zip(every, spans, strict=True)
+        if span >= min(MIN_PASS_SHARE * longest[series.specimen], MIN_PASS_K)
+    ]
 
 
 def _read(name: str, heat: str, rows: pd.DataFrame, choices: Choices) -> Sample:

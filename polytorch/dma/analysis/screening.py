@@ -38,13 +38,14 @@ def _first_broken(temperature: Floats, y: Floats) -> int:
         before, after = y[max(last - 5, 0) : last + 1], y[last + 1 :]
         if len(before) < 4 or np.quantile(after, 0.8) > before.min() - math.log(BREAK_RATIO) / 2:
             continue
-        # The median lets a break take two rows.
+        # The median lets a break take two rows. Even a sharp transition takes three.
         is_abrupt = falls[last] > BREAK_ABRUPTNESS * np.median(np.abs(np.diff(before[-4:])))
+        is_abrupt &= falls[last - 1 : last + 2].min() < falls[last] / 20 or len(after) < 2
         is_erratic = len(after) > 4 and scatter(after) > max(ERRATIC, 4 * scatter(before))
-        # Past a glass transition the modulus keeps falling for a while, or it was falling before.
-        is_outside_a_transition = falls[last] > 30 * np.abs(np.diff(before)).max()
+        # A long step could hide a glass transition, unless it starts from a level rubbery plateau.
+        is_level = falls[last] > 30 * np.abs(np.diff(before)).max()
         is_from_rubber = before[-1] < y[: last + 1].max() - math.log(10)
-        is_sudden = steps[last] <= BREAK_STEP_K or (is_outside_a_transition and is_from_rubber)
+        is_sudden = steps[last] <= BREAK_STEP_K or (is_level and is_from_rubber)
         if is_abrupt and (is_sudden or is_erratic):
             return int(last) + 1
     return len(y)

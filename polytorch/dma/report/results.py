@@ -76,8 +76,7 @@ def readable(table: pd.DataFrame, units: Units, names: Iterable[str] = HEADINGS)
     shown = table.filter(["sample", "heat", "transition"]).astype(str)
     shown = shown.replace({"heat": r" (\d)"}, rf"{NO_BREAK}\1", regex=True)
     frequency = axis_of("frequency_Hz", units)
-    hertz = frequency(table["frequency_Hz"]).map("{:.3g}".format, na_action="ignore")
-    shown[frequency.label] = hertz.fillna("")
+    shown[frequency.label] = [f"{f:.3g}" if f > 0 else "" for f in frequency(table["frequency_Hz"])]
     for name in (name for name in names if name in table):
         axis = axis_of(name, units)
         errors = table.get(error_column(name), table[name] * math.nan)
