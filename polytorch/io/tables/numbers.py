@@ -16,6 +16,7 @@ is_missing = re.compile(
     r"|[-–—?.]+|n[./]?[ad]\.?|nan|null|none|#(?:n/a|div/0!|value!|num!|ref!|name\?)", re.I
 ).fullmatch
 
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，＋Ｅｅ", "0123456789.,+Ee")
 _EITHER = rf"{SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}"
 is_ambiguous = re.compile(_EITHER).fullmatch
 
@@ -87,6 +88,7 @@ class Notation:
         return list(map(self.read, cells))
 
     def _read_any_form(self, cell: str) -> float | None:
+        cell = cell.translate(_FULL_WIDTH)
         marks = [mark for mark, form in _FORMS.items() if form.fullmatch(cell)]
         if is_ambiguous(cell):
             marks = [self.decimal] if cell[-4] in (self.decimal, self.thousands) else []

@@ -67,6 +67,10 @@ def test_a_dash_for_a_minus(check, dash):
     check(TABLE.replace("-", dash).replace(",100", f",1000e{dash}1"))
 
 
+def test_digits_in_full_width(check):
+    check(TABLE.replace("-20", "－２０．０"))
+
+
 @pytest.mark.parametrize("stray", [b"\n", b"\x1a", b"\0"])
 def test_a_stray_byte_after_utf_16(check, stray):
     check(TABLE.encode("utf-16") + stray)
