@@ -3,7 +3,7 @@
 data:
   scaling: range
 mlp:
-  weight_bound: 1.0
+  weight_bound: 0.5
   committee: false
 mbfo:
   evaluations: 100000

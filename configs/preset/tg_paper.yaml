@@ -5,7 +5,6 @@ data:
   scaling: range
 mlp:
   linear_output: false
-  weight_bound: 1.0
   committee: false
 mbfo:
   evaluations: 500000
