@@ -1,8 +1,9 @@
-"""Make a master curve, a Prony series and solver cards from DMA files."""
+"""Make a master curve, a Prony series and solver cards from sweeps, relaxation or creep."""
 
 import argparse
+import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from polytorch.cli.table_options import add_constant_options, add_table_options, table_options
 from polytorch.errors import InputError
@@ -11,80 +12,133 @@ from polytorch.io.folders import is_empty, output_folder
 if TYPE_CHECKING:
     import pandas as pd
 
-_CARD_FLAGS = ("poisson", "units", "shift_law", "name", "number")
+_CARD_FLAGS = ("poisson", "constant_poisson", "units", "shift_law", "name", "number", "density")
+_EXAMPLE_FILE = "example.csv"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="one, several or a folder")
-    parser.add_argument("--reference", metavar="T", help="such as 25C (default: at the tan δ peak)")
-    parser.add_argument("--terms", type=int, metavar="N", help="the most terms to use")
-    parser.add_argument("--between", nargs=2, metavar="T", help="use only these temperatures")
-    parser.add_argument("--passes", choices=["heating", "cooling", "both"], help="if they disagree")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder")
-    cards = parser.add_argument_group("cards for Abaqus and ANSYS")
-    cards.add_argument("--poisson", type=float, metavar="NU", help="Poisson's ratio; cards need it")
-    cards.add_argument("--units", help="the model's, such as MPa,C,s (default: the file's, and s)")
-    cards.add_argument("--shift-law", type=str.lower, choices=["best", "wlf", "arrhenius", "none"])
-    cards.add_argument("--name", help="of the material in Abaqus (default: POLYMER)")
-    cards.add_argument("--number", type=int, help="of the material in ANSYS (default: 1)")
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help="one, several or a folder")
+    add(
+        "--example",
+        nargs="?",
+        const="sweeps",
+        choices=["sweeps", "relaxation", "creep"],
+        help=f"fit a simulated rubber instead, and leave its data as {_EXAMPLE_FILE}",
+    )
+    add("--reference", metavar="T", help="such as 25C (default: where tan delta is highest)")
+    add("--terms", type=int, metavar="N", help="the most terms to use")
+    add("--between", nargs=2, metavar="T", help="use only these temperatures")
+    passes = ["heating", "cooling", "first", "second", "both", "all"]
+    add("--passes", choices=passes, help="which to fit, if they disagree")
+    add("--out", type=Path, metavar="DIR", help="a new or empty folder")
+    add = parser.add_argument_group(
+        "cards for Abaqus, ANSYS, COMSOL and LS-DYNA", "They need --poisson or --bulk-modulus."
+    ).add_argument
+    add("--poisson", type=float, metavar="NU", help="of the glass, which gives the bulk modulus")
+    add("--bulk-modulus", metavar="K", help="such as 3GPa; it stays constant")
+    add(
+        "--constant-poisson", action="store_true", default=None, help="let bulk relax as shear does"
+    )
+    add("--units", help="the model's, such as MPa,C,s (default: the file's, and s)")
+    add("--shift-law", type=str.lower, choices=["best", "wlf", "arrhenius", "none"])
+    add("--name", help="of the material in Abaqus (default: POLYMER)")
+    add("--number", type=int, help="of the material in ANSYS and LS-DYNA (default: 1)")
+    add("--density", type=float, metavar="RHO", help="for LS-DYNA, in the model's units")
     add_table_options(parser)
     add_constant_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    given = {flag: value for flag in _CARD_FLAGS if (value := getattr(args, flag)) is not None}
-    if given and args.poisson is None:
-        raise InputError("The cards need Poisson's ratio. Give it as in --poisson 0.45.")
+    if bool(args.files) == bool(args.example):
+        raise InputError("Give the files to fit, or --example to try a simulated rubber.")
     if args.out and (args.out.is_file() or not is_empty(args.out)):
         raise InputError(f"{args.out}: already holds other files. Choose another --out.")
+    card_options = _card_options(args)
 
     from polytorch.cli.output import notice, show
+    from polytorch.dma.prony.cards.material import NoCardError
+    from polytorch.dma.prony.example import example_table
     from polytorch.dma.prony.fit import fit_prony
-    from polytorch.dma.prony.report import laws, report
-    from polytorch.dma.prony.results import result_files
+    from polytorch.dma.prony.report.files import table_files
+    from polytorch.dma.prony.report.findings import laws
+    from polytorch.dma.prony.report.folder import all_or_nothing
+    from polytorch.dma.prony.report.page import report
+    from polytorch.io.container import FILE_NAME
+    from polytorch.io.csv_output import to_csv
     from polytorch.io.files import write_whole
     from polytorch.io.tables.units import parse_quantity
-    from polytorch.report.page import render
+    from polytorch.report.page import report_files
 
     reference = parse_quantity(args.reference, "temperature") if args.reference else None
-    table = _read(args)
+    files = {_EXAMPLE_FILE: to_csv(example_table(args.example))} if args.example else {}
+    table = _read(args, files.get(_EXAMPLE_FILE))
     series = fit_prony(table, reference, args.terms, args.passes)
-    cards = series.cards(**given) if given else None
-    notes = cards.notes if cards else [_how_to_get_cards(series.info["mode"])]
+    cards, refusal, notes = None, None, [_how_to_get_cards(series.info["mode"])]
+    if card_options:
+        try:
+            cards = series.cards(**card_options)
+            files, notes = files | cards.files, cards.notes
+        except NoCardError as error:
+            refusal, notes = error, [str(error)]
     page = report(series, cards, notes)
-    files = result_files(series, cards) | {"report.html": render(page, table, _settings(args))}
-    with output_folder(args.out, "prony") as folder:
+    files |= table_files(series, cards) | report_files(page, table, _settings(args))
+    with output_folder(args.out, "prony") as folder, all_or_nothing(folder) as place:
+        series.save(place / FILE_NAME)
         for name, text in files.items():
-            write_whole(folder / name, text)
+            write_whole(place / name, text)
 
     show(page.summary)
-    results = [
-        f"The {law} fit: {result}." for law, result in laws(series)[["law", "result"]].to_numpy()
-    ]
-    for sentence in (*page.notices, *results, *notes, f"Results are in {folder}; see report.html."):
+    fits = laws(series, None)[["law", "result"]].to_numpy()
+    results = [f"The {law} fit: {result}." for law, result in fits]
+    for sentence in (*page.notices, *results, *(() if refusal else notes)):
         notice(sentence)
+    notice(f"Results are in {folder}; see report.html.")
+    if refusal:
+        raise refusal
 
 
-def _read(args: argparse.Namespace) -> "pd.DataFrame":
+def _card_options(args: argparse.Namespace) -> dict[str, Any]:
+    from polytorch.io.tables.numbers import Notation
+    from polytorch.io.tables.units import split_quantity
+
+    given = {flag: value for flag in _CARD_FLAGS if (value := getattr(args, flag)) is not None}
+    if args.bulk_modulus is not None:
+        text, unit = split_quantity(args.bulk_modulus, "modulus") or ("", None)
+        if not unit or (number := Notation(decimal=".").read(text)) is None:
+            raise InputError(
+                f"{args.bulk_modulus!r} is not a bulk modulus. Give a plain number and its unit, "
+                "such as 3GPa or 2500MPa."
+            )
+        given["bulk_modulus_Pa"] = float(unit.to_si(number))
+    elif given and args.poisson is None:
+        raise InputError(
+            "The cards need Poisson's ratio of the glass, as in --poisson 0.35, or the bulk "
+            "modulus, as in --bulk-modulus 3GPa."
+        )
+    return given
+
+
+def _read(args: argparse.Namespace, example: str | None) -> "pd.DataFrame":
     from polytorch.cli.output import report_reading
-    from polytorch.dma.reading.files import read_dma
-    from polytorch.dma.set_points import SAME_TEMPERATURE
-    from polytorch.io.tables.units import parse_quantity
+    from polytorch.dma.analysis.selection import rows_between
+    from polytorch.dma.prony.measurements.files import read_any_test
 
-    table = read_dma(*args.files, **table_options(args))
+    if example is None:
+        table = read_any_test(*args.files, **table_options(args))
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, _EXAMPLE_FILE)).write_text(example, encoding="utf-8")
+            table = read_any_test(path, **table_options(args))
     report_reading(table)
-    if not args.between:
-        return table
-    low, high = sorted(parse_quantity(text, "temperature") for text in args.between)
-    kept = table[table["temperature_K"].between(low - SAME_TEMPERATURE, high + SAME_TEMPERATURE)]
-    if kept.empty:
-        raise InputError(f"No row lies between {' and '.join(args.between)}. Widen --between.")
-    return kept
+    if args.between and ("temperature_K" not in table or table["temperature_K"].isna().any()):
+        raise InputError("The data have no temperatures to choose from. Leave out --between.")
+    return table[rows_between(table, args.between or ())]
 
 
 def _how_to_get_cards(mode: str) -> str:
     also = "" if mode else ", and --mode E or --mode G for tensile or shear moduli"
-    return f"For Abaqus and ANSYS cards, give Poisson's ratio as in --poisson 0.45{also}."
+    return f"For solver cards, give --bulk-modulus 3GPa or the glass's --poisson 0.35{also}."
 
 
 def _settings(args: argparse.Namespace) -> str:

@@ -1,135 +1,301 @@
 """A fitted Prony series with its shifts."""
 
-from collections.abc import Mapping
+import math
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from polytorch.dma.prony.cards.material import fit_material
+from polytorch.dma.prony import stored
+from polytorch.dma.prony.cards.material import Source
 from polytorch.dma.prony.cards.options import CardOptions
 from polytorch.dma.prony.cards.writers import Cards, write_cards
-from polytorch.dma.prony.laws import LawFit
-from polytorch.dma.prony.refine import reduced
-from polytorch.dma.prony.rows import COLUMNS, Floats, Rows
-from polytorch.dma.prony.shifts import ShiftCurve
-from polytorch.dma.prony.spectrum import LOG_TWO_PI, Spectrum
-from polytorch.dma.prony.superposition import Verdict
+from polytorch.dma.prony.maxwell.consistency import Contradiction, doubting_loss
+from polytorch.dma.prony.maxwell.model import Model
+from polytorch.dma.prony.measurements.observations import (
+    Floats,
+    Observations,
+    Quantity,
+    decades_of,
+    seconds_of,
+)
+from polytorch.dma.prony.measurements.tables import temperatures
+from polytorch.dma.prony.superposition.laws import LawFit, fit_laws
+from polytorch.dma.prony.superposition.shifts import ShiftCurve
+from polytorch.dma.prony.superposition.stretches import nearest_stretch, stretches
+from polytorch.dma.prony.superposition.verdict import Verdict
+from polytorch.dma.prony.superposition.vertical import rubber_elasticity
 from polytorch.dma.set_points import REACH_SHARE, SAME_FREQUENCY, SAME_TEMPERATURE
 from polytorch.errors import InputError
-from polytorch.io.arrays import numbers
+from polytorch.io import container
+from polytorch.io.arrays import numbers, require_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PronySeries:
-    """E(t, T) = E∞ + Σ Eᵢ exp(-t / (aT τᵢ)), in the modulus that was measured: E or G."""
+    """E(t, T) = bT (E∞ + Σ Eᵢ exp(-t / (aT τᵢ))), in the modulus that was measured: E or G."""
 
-    spectrum: Spectrum
-    shift: ShiftCurve
-    laws: Mapping[str, LawFit]
+    model: Model[ShiftCurve]
     verdict: Verdict
-    rows: Rows
-    info: Mapping[str, Any]  # the table's mode, units and sources
+    contradictions: Sequence[Contradiction]  # between the measured storage and loss
+    rows: pd.DataFrame  # the measurements
+    info: Mapping[str, Any]  # their mode, units and sources
 
     def __repr__(self) -> str:
-        storage, loss = self.error_percent
-        return (
-            f"PronySeries({len(self.spectrum)} terms at {self.reference_K:.2f} K, "
-            f"error {storage:.1f}% in storage and {loss:.1f}% in loss)"
-        )
+        at = "" if self.reference_K is None else f" at {self.reference_K:.2f} K"
+        errors = zip(self.error_percent, self.observations.quantities, strict=True)
+        listed = " and ".join(f"{error:.1f}% in {each.name.lower()}" for error, each in errors)
+        return f"PronySeries({len(self.model.spectrum)} terms{at}, error {listed})"
+
+    @cached_property
+    def observations(self) -> Observations:
+        observed = Observations.of(self.rows)
+        return doubting_loss(observed) if self.contradictions else observed
 
     @property
-    def reference_K(self) -> float:
-        return self.shift.reference_K
+    def reference_K(self) -> float | None:
+        """None for a curve of unknown temperature."""
+        reference = self.model.shift.reference_K
+        return None if math.isnan(reference) else reference
 
     @property
     def long_term_Pa(self) -> float:
-        return self.spectrum.long_term_Pa
+        """E∞, which is 0 for a liquid."""
+        return self.model.spectrum.long_term_Pa
 
     @property
     def instantaneous_Pa(self) -> float:
-        return self.spectrum.instantaneous_Pa
+        return self.model.spectrum.instantaneous_Pa
+
+    @property
+    def viscosity_Pa_s(self) -> float:
+        """A liquid's at the reference temperature, in shear or extension as measured; else inf."""
+        return self.model.spectrum.viscosity_Pa_s
 
     @property
     def terms(self) -> pd.DataFrame:
         """A row for each term, fastest first. `relative_modulus` is over the instantaneous one."""
+        spectrum = self.model.spectrum
         return pd.DataFrame(
             {
-                "tau_s": 10**self.spectrum.log_tau,
-                "modulus_Pa": self.spectrum.moduli_Pa,
-                "relative_modulus": self.spectrum.moduli_Pa / self.instantaneous_Pa,
+                "tau_s": 10**spectrum.log_tau,
+                "modulus_Pa": spectrum.moduli_Pa,
+                "relative_modulus": spectrum.moduli_Pa / self.instantaneous_Pa,
             }
         )
 
     @property
     def shifts(self) -> pd.DataFrame:
-        """A row for each isotherm. Reduced frequency is frequency times aT."""
-        temperatures, scatter = self.shift.isotherms_K, self.verdict.scatter_percent
+        """A row for each isotherm. The master curve has frequency times aT, and modulus over bT."""
+        kelvin, scatter = self.verdict.isotherms_K, self.verdict.scatter_percent
         holds = np.where(scatter <= self.verdict.threshold_percent, "holds", "fails")
         return pd.DataFrame(
             {
-                "temperature_K": temperatures,
-                "log10_aT": self.shift(temperatures),
+                "temperature_K": kelvin,
+                "log10_aT": self.model.shift(kelvin),
                 "scatter_percent": scatter,
                 "superposition": np.where(np.isnan(scatter), "no overlap", holds),
+                "bT": self.model.factor(kelvin),
+                "rho_T_ratio": rubber_elasticity(kelvin, self.model.shift.reference_K),
             }
         )
 
+    @cached_property
+    def laws(self) -> dict[str, LawFit]:
+        """The WLF and Arrhenius fits to the shifts. There are none for a single curve."""
+        shift = self.model.shift
+        bridged = fit_laws(shift, self._stretch_at(shift.reference_K).temperature_range_K)
+        return bridged or fit_laws(shift, self.observations.temperature_range_K)
+
     @property
     def error_percent(self) -> Floats:
-        """The mean relative error of storage and of loss over all measured rows."""
-        return self.rows.error_percent(self.spectrum(reduced(self.rows, self.shift)))
+        """The mean relative error over all rows: of storage and loss, relaxation, creep."""
+        return self.model.error_percent(self.observations)
 
     @property
     def master_curve(self) -> pd.DataFrame:
-        """The measured rows with their reduced frequencies and the series' values."""
-        decades = reduced(self.rows, self.shift)
-        table = pd.DataFrame(np.column_stack(self.rows), columns=COLUMNS)
-        table["reduced_frequency_Hz"] = 10**decades
-        table[["series_storage_Pa", "series_loss_Pa"]] = self.spectrum(decades)
-        return table
+        """The measured rows with their reduced frequencies or times, and the series' values."""
+        table, observed = self.rows.copy(), self.observations
+        shift = 10 ** self.model.shift(table["temperature_K"].to_numpy())
+        for name, exponent in (("frequency_Hz", 1), ("time_s", -1)):
+            if name in table:
+                table[f"reduced_{name}"] = table[name] * shift**exponent
+        for quantity in observed.quantities:
+            values = self.model(observed.only(quantity)) ** quantity.exponent
+            table.loc[table[quantity.column].notna(), f"series_{quantity.column}"] = values
+        return table.assign(bT=self.model.factor(table["temperature_K"].to_numpy()))
 
     def predict(self, table: pd.DataFrame, extrapolate: bool = False) -> pd.DataFrame:
-        """Moduli for each row's `temperature_K` and `frequency_Hz`.
+        """The series' values at the conditions of each row.
 
-        `in_range` is false outside the measured temperatures or off the master curve's ends. Values
-        are empty more than 5% of the span beyond those temperatures, unless `extrapolate` is set.
+        Args:
+            table: `frequency_Hz` or `time_s`, and `temperature_K` if several were measured.
+            extrapolate: Give values also more than 5% of the span beyond the measured temperatures.
+
+        Returns:
+            `storage_Pa`, `loss_Pa` and `tan_delta` for frequencies, or else `relaxation_Pa` and
+            `compliance_per_Pa`. `in_range` is false at temperatures and on parts of the master
+            curve that the data do not cover.
         """
-        temperature, frequency = numbers(table, COLUMNS[:2], positive=True, blanks=True).T
-        beyond, known = self._beyond(temperature), reduced(self.rows, self.shift)
-        decades = np.log10(frequency) + self.shift(temperature)
-        storage, loss = self.spectrum(np.where(extrapolate | (beyond <= 1), decades, np.nan)).T
-        on_curve = np.abs(decades - decades.clip(known.min(), known.max())) <= SAME_FREQUENCY
-        columns = {"storage_Pa": storage, "loss_Pa": loss, "tan_delta": loss / storage}
-        return pd.DataFrame(columns | {"in_range": on_curve & (beyond == 0)}, index=table.index)
+        require_columns(table, [])
+        if self.verdict.is_tested:
+            require_columns(table, ["temperature_K"])
+        kelvin = temperatures(table)
+        if not self.verdict.is_tested:
+            kelvin[np.isnan(kelvin)] = self.model.shift.reference_K
+        is_timed = "time_s" in table and "frequency_Hz" not in table
+        name = "time_s" if is_timed else "frequency_Hz"
+        rate = numbers(table, [name], positive=True, blanks=True)[:, 0]
+        decades = (decades_of(rate) if is_timed else np.log10(rate)) + self.model.shift(kelvin)
+        given = np.where(extrapolate | self._is_within_reach(kelvin), decades, np.nan)
+        values = {
+            quantity.column: self._values(given, kelvin, quantity)
+            for quantity in Quantity
+            if quantity.is_transient == is_timed
+        }
+        result = pd.DataFrame(values, index=table.index)
+        if not is_timed:
+            result["tan_delta"] = result["loss_Pa"] / result["storage_Pa"]
+        return result.assign(in_range=self._is_covered(kelvin, decades))
 
     def relaxation(
         self, time_s: ArrayLike | None = None, temperature_K: float | None = None
     ) -> pd.DataFrame:
-        """The relaxation modulus; by default at the reference, over the times the data cover."""
-        temperature = np.array([self.reference_K if temperature_K is None else temperature_K])
-        if not self._beyond(temperature)[0] <= 1:
+        """The stress per unit strain after a step of strain.
+
+        Args:
+            time_s: Since the step. By default, ten a decade over the times that the data cover.
+            temperature_K: By default, the reference temperature.
+
+        Returns:
+            `time_s` and `relaxation_Pa`.
+        """
+        return self._after_step(Quantity.RELAXATION, time_s, temperature_K)
+
+    def creep(
+        self, time_s: ArrayLike | None = None, temperature_K: float | None = None
+    ) -> pd.DataFrame:
+        """The strain per unit stress after a step of stress.
+
+        Args:
+            time_s: Since the step. By default, ten a decade over the times that the data cover.
+            temperature_K: By default, the reference temperature.
+
+        Returns:
+            `time_s` and `compliance_per_Pa`.
+        """
+        return self._after_step(Quantity.CREEP, time_s, temperature_K)
+
+    def cards(
+        self,
+        poisson: float | None = None,
+        *,
+        bulk_modulus_Pa: float | None = None,
+        constant_poisson: bool = False,
+        mode: str | None = None,
+        units: str = "",
+        shift_law: str = "best",
+        name: str = "POLYMER",
+        number: int = 1,
+        density: float | None = None,
+    ) -> Cards:
+        """The material as input for finite-element solvers.
+
+        Args:
+            poisson: Poisson's ratio of the glass, which gives the constant bulk modulus.
+            bulk_modulus_Pa: That modulus itself, in place of `poisson`.
+            constant_poisson: Keep the ratio constant instead, so that bulk relaxes as shear does.
+            mode: "E" or "G", where the table does not say.
+            units: Of the solver's model, such as "MPa,C,s". By default, the file's.
+            shift_law: "wlf", "arrhenius", the "best" of those, or "none".
+            name: Of the material in Abaqus.
+            number: Of the material in ANSYS and LS-DYNA.
+            density: For LS-DYNA, in the model's units.
+
+        Returns:
+            The cards, as `abaqus`, `ansys`, `lsdyna` and `comsol`, with their `material`.
+
+        Raises:
+            InputError: If a card would be too far from the measurements. The message says over
+                which temperatures a good one is possible.
+        """
+        options = CardOptions(
+            poisson,
+            bulk_modulus_Pa,
+            constant_poisson,
+            mode,
+            units,
+            shift_law,
+            name,
+            number,
+            density,
+        )
+        source = Source(self.model, self.observations, self.verdict)
+        return write_cards(source, options.settled(self.info), self.info)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the file that `polytorch.load` opens. It holds the measured rows too.
+
+        Args:
+            path: The file, which may replace a model but no other file.
+        """
+        parts = self.model, self.verdict, self.contradictions, self.rows, self.info
+        container.write({Path(path): stored.contents(*parts)})
+
+    @classmethod
+    def from_file(cls, path: Path, contents: container.Contents) -> Self:
+        """The series that `save` wrote to `path`, for `polytorch.load`."""
+        return cls(*stored.parts(contents))
+
+    def _after_step(
+        self, quantity: Quantity, time_s: ArrayLike | None, temperature_K: float | None
+    ) -> pd.DataFrame:
+        kelvin = np.array([temperature_K or self.model.shift.reference_K], dtype=float)
+        if temperature_K is not None and not (
+            self.reference_K and self._is_within_reach(kelvin)[0]
+        ):
             raise InputError(f"{temperature_K} K is outside the measured temperatures.")
-        shift = float(self.shift(temperature)[0])
+        shift = self.model.shift(kelvin)
         if time_s is None:
-            covered = shift - reduced(self.rows, self.shift) - LOG_TWO_PI
-            time_s = 10 ** (np.arange(np.ceil(10 * covered.min()), 10 * covered.max()) / 10)
+            covered = np.log10(seconds_of(self.model.reduced(self._stretch_at(kelvin[0])) - shift))
+            time_s = 10 ** (np.arange(np.ceil(10 * covered.min() - 1e-6), 10 * covered.max()) / 10)
         times = np.ravel(time_s).astype(float)
         if not np.all(times >= 0):
-            raise InputError("Times are in seconds since the strain was applied, so 0 or more.")
-        modulus = self.spectrum.slowed(shift).relaxation(times)
-        return pd.DataFrame({"time_s": times, "relaxation_Pa": modulus})
+            raise InputError("Times are in seconds since the load was applied, so 0 or more.")
+        values = self._values(decades_of(times) + shift, kelvin, quantity)
+        return pd.DataFrame({"time_s": times, quantity.column: values})
 
-    def cards(self, poisson: float, **options: Any) -> Cards:
-        """Abaqus and ANSYS input. The options are the fields of `CardOptions`."""
-        chosen = CardOptions(poisson, **options).settled(self.info)
-        material = fit_material(self.rows, self.spectrum, self.shift, self.laws, chosen.shift_law)
-        return write_cards(material, chosen, self.info["sources"], self.verdict.holds)
+    def _values(self, reduced: Floats, temperature_K: Floats, quantity: Quantity) -> Floats:
+        modulus = self.model.factor(temperature_K) * self.model.spectrum(reduced, quantity)
+        return modulus**quantity.exponent
 
-    def _beyond(self, temperature_K: Floats) -> Floats:
-        """0 at a measured temperature, and 1 where the shifts' reach ends."""
-        low, high = self.rows.temperature_K.min(), self.rows.temperature_K.max()
-        outside = np.abs(temperature_K - temperature_K.clip(low, high)) - SAME_TEMPERATURE
-        return np.maximum(outside, 0) / (REACH_SHARE * (high - low))
+    def _stretch_at(self, temperature_K: float) -> Observations:
+        return nearest_stretch(stretches(self.observations, self.verdict), temperature_K)
+
+    def _is_within_reach(self, temperature_K: Floats) -> np.ndarray:
+        """Whether values are given. A curve of unknown temperature gives them at any."""
+        if self.reference_K is None:
+            return np.ones(len(temperature_K), bool)
+        measured = self.observations.temperature_K
+        return _is_among(temperature_K, measured, SAME_TEMPERATURE + REACH_SHARE * np.ptp(measured))
+
+    def _is_covered(self, temperature_K: Floats, reduced: Floats) -> np.ndarray:
+        covered = [
+            (
+                _is_among(temperature_K, part.temperature_K, SAME_TEMPERATURE)
+                | np.isnan(temperature_K)
+            )
+            & _is_among(reduced, self.model.reduced(part), SAME_FREQUENCY)
+            for part in stretches(self.observations, self.verdict)
+        ]
+        return np.any(covered, axis=0)
+
+
+def _is_among(values: Floats, known: Floats, margin: float) -> np.ndarray:
+    return (values >= known.min() - margin) & (values <= known.max() + margin)

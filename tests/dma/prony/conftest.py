@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import brentq
 
 import polytorch
 
@@ -24,6 +25,18 @@ class Rubber:
 
     def relaxation(self, time_s):
         return self.long_term_Pa + np.exp(-np.outer(time_s, 1 / self.tau_s)) @ self.moduli_Pa
+
+    def creep(self, time_s):
+        """As a sum of retarded terms. Their rates are the zeros of E*(-rate), between its poles."""
+        poles = 1 / self.tau_s
+
+        def modulus(rate):
+            return self.long_term_Pa + (rate / (rate - poles)) @ self.moduli_Pa
+
+        brackets = zip(np.append(poles[1:], 0) * (1 + 1e-13), poles * (1 - 1e-13), strict=True)
+        rates = np.array([brentq(modulus, *ends, xtol=1e-300, rtol=1e-15) for ends in brackets])
+        sizes = 1 / (rates * ((poles / (poles - rates[:, None]) ** 2) @ self.moduli_Pa))
+        return 1 / self.long_term_Pa - np.exp(-np.outer(time_s, rates)) @ sizes
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +70,20 @@ def measure(rubber):
 @pytest.fixture(scope="session")
 def series(measure):
     return polytorch.fit_prony(measure(), reference_K=300)
+
+
+@pytest.fixture(scope="session")
+def melt(measure, rubber):
+    """The series of a liquid whose moduli are proportional to T, and its true viscosity."""
+    tau = np.logspace(-6, 0, 25)
+    moduli = 2e4 * tau**-0.2
+
+    def modulus(temperature_K, frequency_Hz):
+        x = 2j * np.pi * np.outer(frequency_Hz * 10 ** rubber.shift(temperature_K), tau)
+        return temperature_K / 300 * (x / (1 + x) @ moduli)
+
+    table = measure(np.arange(280, 341.0, 10), modulus=modulus, noise=0.003).assign(mode="G")
+    return polytorch.fit_prony(table, 300), moduli @ tau
 
 
 @pytest.fixture(scope="session")

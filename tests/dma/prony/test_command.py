@@ -1,3 +1,5 @@
+import errno
+import os
 import subprocess
 import sys
 
@@ -5,17 +7,27 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from polytorch import read_relaxation
 from polytorch.cli.main import main
+from polytorch.dma.simulation import complex_modulus
+from polytorch.report.page import Section
 
-TABLES = {"terms.csv", "shifts.csv", "shift_laws.csv", "master_curve.csv", "relaxation.csv"}
+ONE_CURVE = {"terms.csv", "master_curve.csv", "relaxation.csv", "creep.csv"}
+ONE_CURVE |= {"report.html", "figures", "model.safetensors"}
+RESULTS = {"shifts.csv", "shift_laws.csv", *ONE_CURVE}
+CARDS = {"abaqus.inp", "ansys.mac", "comsol.txt", "comsol_settings.txt", "lsdyna.k"}
+
+
+def names(folder):
+    return {path.name for path in folder.iterdir()}
 
 
 @pytest.fixture
 def export(tmp_path, measure):
     """In °C and MPa, and silent on whether the moduli are E or G."""
     table = measure() / [1, 1, 1e6, 1e6] - [273.15, 0, 0, 0]
-    names = ["Temperature (°C)", "Frequency (Hz)", "Storage modulus (MPa)", "Loss modulus (MPa)"]
-    table.to_csv(path := tmp_path / "<b>sweep.csv", index=False, header=names)
+    header = ["Temperature (°C)", "Frequency (Hz)", "Storage modulus (MPa)", "Loss modulus (MPa)"]
+    table.to_csv(path := tmp_path / "<b>sweep.csv", index=False, header=header)
     return path
 
 
@@ -23,12 +35,7 @@ def test_one_command_goes_from_a_file_to_cards_in_its_units(export, tmp_path, ru
     out = tmp_path / "out"
     options = ["--reference", "-5C", "--between", "-20C", "50C", "--poisson", "0.4", "--mode", "G"]
     main(["prony", str(export), "--out", str(out), *options])
-    assert {path.name for path in out.iterdir()} == {
-        "report.html",
-        "abaqus.inp",
-        "ansys.mac",
-        *TABLES,
-    }
+    assert names(out) == RESULTS | CARDS
     card = (out / "abaqus.inp").read_text()
     assert "** Units: MPa, degC, s." in card
     assert card.splitlines()[-1].startswith("-5,")
@@ -42,6 +49,52 @@ def test_one_command_goes_from_a_file_to_cards_in_its_units(export, tmp_path, ru
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "Superposition holds from -13." in page
     assert "&lt;b&gt;sweep.csv" in page
+    _, c1, c2 = map(float, card.splitlines()[-1].split(","))
+    assert f"C1 = {c1:.6g}, C2 = {c2:.6g}" in page
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """Drawing takes most of a run's time."""
+    monkeypatch.setattr(Section, "svg", "")
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_the_example_leaves_a_file_to_try(tmp_path):
+    main(["prony", "--example", "relaxation", "--reference", "10C", "--out", str(tmp_path)])
+    assert len(read_relaxation(tmp_path / "example.csv")) == 130
+    assert pd.read_csv(tmp_path / "shift_laws.csv")["C1"][0] == pytest.approx(8.86, rel=0.1)
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_a_card_that_is_far_off_is_not_written_but_the_rest_is(tmp_path, measure, capsys):
+    table = measure(np.arange(150, 441.0, 20), np.logspace(-1, 3, 5), complex_modulus)
+    table.assign(mode="E").to_csv(path := tmp_path / "three.csv", index=False)
+    with pytest.raises(SystemExit, match="2"):
+        main(["prony", str(path), "--bulk-modulus", "4GPa", "--out", str(tmp_path / "out")])
+    assert names(tmp_path / "out") == RESULTS
+    assert "as in --between" in capsys.readouterr().err
+    assert "No card is written" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_run_that_fills_the_disk_can_be_repeated(tmp_path, measure, monkeypatch):
+    table = measure([300.0]).drop(columns="temperature_K").assign(mode="E")
+    table.to_csv(path := tmp_path / "curve.csv", index=False)
+    command, written = ["prony", str(path), "--poisson", "0.4", "--out", str(tmp_path / "out")], []
+
+    def fill(descriptor):
+        written.append(descriptor)
+        if len(written) > 8:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fill)
+        patch.setattr(Section, "svg", "")
+        with pytest.raises(SystemExit, match="2"):
+            main(command)
+    assert not names(tmp_path / "out")
+    main(command)
+    assert names(tmp_path / "out") == ONE_CURVE | CARDS
 
 
 def test_without_poissons_ratio_all_but_the_cards_are_made_and_torch_is_not_loaded(export):
@@ -49,8 +102,8 @@ def test_without_poissons_ratio_all_but_the_cards_are_made_and_torch_is_not_load
     command = [sys.executable, "-c", code, "prony", export.name]
     done = subprocess.run(command, cwd=export.parent, capture_output=True, text=True, check=True)
     (out,) = export.parent.glob("runs/prony-*")
-    assert {path.name for path in out.iterdir()} == {"report.html", *TABLES}
-    assert "--poisson 0.45, and --mode E or --mode G" in done.stderr
+    assert names(out) == RESULTS
+    assert "--poisson 0.35, and --mode E or --mode G" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -59,6 +112,7 @@ def test_without_poissons_ratio_all_but_the_cards_are_made_and_torch_is_not_load
         (["--out", "."], "already holds"),
         (["--units", "MPa"], "Poisson's ratio"),
         (["--poisson", "0.4"], "--mode E"),
+        (["--bulk-modulus", "3"], "such as 3GPa"),
         (["--reference", "25"], "such as 25C"),
         (["--between", "200C", "300C"], "No row"),
     ],

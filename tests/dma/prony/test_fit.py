@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import polytorch
 from polytorch import InputError, fit_prony
+from polytorch.dma.prony.measurements.files import read_any_test
 
 MODULI = ["storage_Pa", "loss_Pa"]
 
@@ -62,7 +64,7 @@ def test_a_cap_holds_and_does_not_squeeze_the_master_curve(cap, measure, rubber)
     assert shift_error(series, rubber) < 0.25
 
 
-def test_wild_rows_do_not_move_the_shifts(measure, rubber):
+def test_outliers_do_not_move_the_shifts(measure, rubber):
     table = measure()
     table.loc[[12, 77, 150], "loss_Pa"] *= [0.01, 30, 0.1]
     series = fit_prony(table)
@@ -125,6 +127,62 @@ def test_heating_and_cooling_that_disagree_are_not_averaged(measure, rubber):
     assert errors(fit_prony(table, passes="heating"), heating).max() < 1.5
 
 
+@pytest.mark.parametrize("kelvin", [None, 300.0])
+def test_one_sweep_gives_a_series_without_a_shift_law(kelvin, measure):
+    table = measure([300.0], np.logspace(-2, 6, 49))
+    table = table if kelvin else table.drop(columns="temperature_K")
+    series = fit_prony(table)
+    assert (series.reference_K, series.laws) == (kelvin, {})
+    assert errors(series, table).max() < 1
+    assert series.predict(table)["in_range"].all()
+    assert not series.predict(table.assign(temperature_K=320.0))["in_range"].any()
+    with pytest.raises(InputError, match="outside the measured"):
+        series.relaxation([1], 320)
+
+
+def test_a_master_curve_is_not_shifted_again_by_its_rows_temperatures(measure, rubber):
+    table = measure()
+    table["frequency_Hz"] *= 10 ** rubber.shift(table["temperature_K"])
+    series = fit_prony(table, reference_K=300)
+    assert not series.laws
+    assert errors(series, measure([300.0], noise=0)).max() < 1
+
+
+def test_a_loss_that_contradicts_the_storage_is_named_and_not_believed(measure, series):
+    table = measure([300.0], np.logspace(-4, 8, 61), noise=0.003)
+    table.loc[table["frequency_Hz"] < 1, "loss_Pa"] *= 4
+    doubted = fit_prony(table)
+    ((slowest, fastest, factor),) = doubted.contradictions
+    assert (slowest, fastest, factor) == pytest.approx((-4, 0, 4), abs=0.6)
+    assert doubted.error_percent[0] < 2
+    assert not series.contradictions
+
+
+def test_a_liquid_has_no_long_term_modulus_but_a_viscosity(melt, series):
+    liquid, viscosity = melt
+    assert liquid.long_term_Pa == 0
+    assert liquid.viscosity_Pa_s == pytest.approx(viscosity, rel=0.01)
+    flow = liquid.creep([1e6])["compliance_per_Pa"][0]
+    assert flow == pytest.approx(1e6 / viscosity, rel=0.01)
+    assert series.viscosity_Pa_s == np.inf
+
+
+def test_data_that_end_in_the_glass_transition_are_no_liquid(measure, rubber):
+    table = measure([300.0], np.logspace(2, 8, 25), lambda *at: rubber.modulus(*at) - 4.9e6)
+    assert fit_prony(table).long_term_Pa > 0
+
+
+def test_a_saved_series_is_the_same_series(melt, tmp_path):
+    series = melt[0]
+    series.save(tmp_path / "series.safetensors")
+    loaded = polytorch.load(tmp_path / "series.safetensors")
+    for name in ("terms", "shifts", "master_curve"):
+        pd.testing.assert_frame_equal(
+            getattr(loaded, name), getattr(series, name), check_exact=True
+        )
+    assert loaded.cards(0.4).files == series.cards(0.4).files
+
+
 def test_predictions_say_where_the_data_end(series):
     asked = {
         "temperature_K": [300, 300, 260, 342, 400, None],
@@ -141,7 +199,6 @@ def test_predictions_say_where_the_data_end(series):
     ("temperatures", "frequencies", "cause"),
     [
         (None, [1.0], "one frequency"),
-        ([300.0], None, "one isotherm"),
         ([260.0, 335, 340], None, "260.0 K and 335.0 K do not overlap"),
         ([280.0, 290], [1.0, 2, 5], "do not overlap"),
     ],
@@ -172,3 +229,22 @@ def test_real_files_are_fitted_better_than_by_pyvisco(
     assert len(series.terms) <= pyvisco_terms
     assert errors(series, table).sum() <= 0.65 * pyvisco_error
     assert series.long_term_Pa > table["storage_Pa"].min() / 2
+    assert len(series.cards(0.4, mode="E").texts) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "pyvisco_terms", "most_error"),
+    [
+        ("frequency_master", 26, 0.9 * 45.8),
+        ("relaxation_master", 31, 0.8 * 0.24),
+        ("relaxation_isotherms", 31, 0.57),
+    ],
+)
+def test_pyviscos_own_examples_are_fitted_better_than_by_it(
+    name, pyvisco_terms, most_error, reference_data
+):
+    series = fit_prony(read_any_test(reference_data / "exports" / f"pyvisco_{name}.csv"))
+    assert len(series.terms) <= pyvisco_terms
+    assert series.error_percent[0] < 3
+    assert series.error_percent.sum() <= most_error
+    assert bool(series.contradictions) == (name == "frequency_master")

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from polytorch.dma.prony.laws import fit_laws
-from polytorch.dma.prony.shifts import ShiftCurve
+from polytorch.dma.prony.superposition.laws import fit_laws
+from polytorch.dma.prony.superposition.shifts import ShiftCurve
 
 TEMPERATURES = np.arange(260, 341.0, 5)
 
 
 def laws_of(shifts, temperatures=TEMPERATURES):
     steps = -np.diff(shifts)
-    return fit_laws(ShiftCurve(temperatures, steps, steps, 300.0), temperatures[0])
+    return fit_laws(ShiftCurve(temperatures, steps, steps, 300.0), temperatures[[0, -1]])
 
 
 def test_wlf_constants_come_back_from_measurements(series, rubber):

@@ -13,6 +13,18 @@ def test_two_relaxations_with_one_shift_law_pass(noise, measure, two_relaxations
     assert verdict.holds_K == [(200, 350)]
 
 
+def test_moduli_that_grow_with_temperature_superpose_with_a_vertical_shift(melt, rubber):
+    series = melt[0]
+    shifts = series.shifts
+    assert series.verdict.holds
+    np.testing.assert_allclose(shifts["bT"], shifts["temperature_K"] / 300, atol=0.01)
+    np.testing.assert_allclose(shifts["log10_aT"], rubber.shift(shifts["temperature_K"]), atol=0.01)
+
+
+def test_no_vertical_shift_is_fitted_to_noise(series):
+    assert set(series.shifts["bT"]) == {1}
+
+
 def test_two_relaxations_with_different_laws_fail_where_they_overlap(measure, two_relaxations):
     series = fit_prony(measure(TEMPERATURES, None, two_relaxations(300, 60)))
     status = series.shifts.set_index("temperature_K")["superposition"]
@@ -23,7 +35,7 @@ def test_two_relaxations_with_different_laws_fail_where_they_overlap(measure, tw
     assert "** Superposition does not hold" in series.cards(0.4, mode="E").abaqus
 
 
-def test_a_misfit_passes_for_neither_noise_nor_wild_rows(measure, two_relaxations):
+def test_a_misfit_passes_for_neither_noise_nor_outliers(measure, two_relaxations):
     table = measure(np.arange(200, 351.0, 5), np.logspace(-1, 2, 7), two_relaxations(300, 60), 0.02)
     status = fit_prony(table).shifts.set_index("temperature_K")["superposition"]
     assert set(status.loc[275:305]) == {"fails"}
@@ -36,7 +48,7 @@ def test_noise_that_grows_in_the_rubber_is_no_failure(measure):
     assert fit_prony(table).verdict.holds
 
 
-def test_a_wild_row_in_a_short_overlap_is_no_failure(measure):
+def test_an_outlier_in_a_short_overlap_is_no_failure(measure):
     table = measure([262, 275, 280, 285, 290.0], np.logspace(-1, 2, 10))
     table.loc[0, "loss_Pa"] *= 30
     assert fit_prony(table).verdict.holds

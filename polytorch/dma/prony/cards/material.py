@@ -1,52 +1,143 @@
-"""The material that a solver gets: a series refitted under a law, in place of the free shifts."""
+"""The material that a solver gets: the series refitted to what a card can hold.
 
-from collections.abc import Mapping
+A card has a law in place of the free shifts, no vertical shift, and perhaps a limit on its terms.
+"""
+
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from polytorch.dma.prony.laws import Law, LawFit
-from polytorch.dma.prony.refine import Shifts, misfit, reduced, refine
-from polytorch.dma.prony.rows import FINAL_ROWS, SEARCH_ROWS, Floats, Rows
-from polytorch.dma.prony.shifts import ShiftCurve
-from polytorch.dma.prony.spectrum import Spectrum
-from polytorch.dma.prony.terms import is_sparse, refit
+from polytorch.dma.prony.maxwell.model import Model
+from polytorch.dma.prony.maxwell.refine import refine
+from polytorch.dma.prony.maxwell.spectrum import Spectrum
+from polytorch.dma.prony.maxwell.terms import is_sparse, refit, with_terms
+from polytorch.dma.prony.measurements.isotherms import nearest_isotherm
+from polytorch.dma.prony.measurements.observations import (
+    FINAL_SIZE,
+    SEARCH_SIZE,
+    Floats,
+    Observations,
+    seconds_of,
+)
+from polytorch.dma.prony.superposition.laws import Law, fit_laws
+from polytorch.dma.prony.superposition.shifts import ShiftCurve
+from polytorch.dma.prony.superposition.stretches import nearest_stretch, stretches
+from polytorch.dma.prony.superposition.verdict import Verdict
+from polytorch.dma.set_points import SAME_TEMPERATURE
 from polytorch.errors import InputError
 
 LEAST_LONG_TERM = 1e-10  # of the instantaneous modulus: rounded shares must still sum to under 1
 
 
+class NoCardError(InputError):
+    """The options are in order, but these data allow no card that could be trusted."""
+
+
+class Source(NamedTuple):
+    """What a material is made from."""
+
+    model: Model[ShiftCurve]
+    observed: Observations
+    verdict: Verdict
+
+    def to_fit(self, observed: Observations, most: int) -> Observations:
+        isotherm = nearest_isotherm(observed.temperature_K, self.verdict.isotherms_K)
+        return observed.condensed(isotherm).sample(most)
+
+
 @dataclass(frozen=True)
 class Material:
-    spectrum: Spectrum
-    law: Law | None  # None: the material at the reference temperature alone
-    reference_K: float
-    measured_K: tuple[float, float]
-    error_percent: Floats  # of storage and loss at every measured row
+    """Without a law it is the material at the reference alone, and `model` has the free shifts."""
+
+    model: Model
+    observed: Observations  # those that it covers
+    error_with_vertical_percent: Floats | None = None  # had the card a vertical shift too
+
+    @property
+    def law(self) -> Law | None:
+        return self.model.shift if isinstance(self.model.shift, Law) else None
+
+    @property
+    def reference_K(self) -> float:
+        return self.model.shift.reference_K
+
+    @property
+    def error_percent(self) -> Floats:
+        """The mean relative error of each measured quantity, over the rows that it covers."""
+        return self.model.error_percent(self.observed)
 
 
-def fit_material(
-    rows: Rows, spectrum: Spectrum, shifts: ShiftCurve, laws: Mapping[str, LawFit], choice: str
-) -> Material:
-    """`choice` names a law, or is "none", or "best": the closest of those that did not fail."""
-    some, hold = rows.sample(SEARCH_ROWS), is_sparse(len(spectrum), rows, shifts)
-
-    def under(law: Law) -> tuple[Spectrum, Law]:
-        fit = refine(rows.sample(FINAL_ROWS), *refit(some, spectrum, law, hold), hold_shifts=hold)
-        return refit(some, spectrum, law, hold_shifts=True) if fit[1].failure else fit
-
-    wanted = {name: fit for name, fit in laws.items() if choice in ("best", name.lower())}
-    fits = [under(fit.law) for fit in wanted.values() if not fit.failure]
-    if wanted and not fits:
+def fit_material(source: Source, shift_law: str) -> Material:
+    """`shift_law` names a law, or is "none", or "best": the closer of those that did not fail."""
+    series, observed = source.model, _bridged(source)
+    some, most = (source.to_fit(observed, size) for size in (SEARCH_SIZE, FINAL_SIZE))
+    if observed.size < source.observed.size:
+        series = trimmed(some, series)
+    laws = fit_laws(series.shift, observed.temperature_range_K)
+    if not laws and shift_law not in ("best", "none"):
+        raise NoCardError("One isotherm gives no shift law. Leave out --shift-law.")
+    wanted = {name: fit for name, fit in laws.items() if shift_law in ("best", name.lower())}
+    if not wanted:
+        return Material(_solid(series), observed)
+    fits = [under_law(some, series, fit.law) for fit in wanted.values() if not fit.failure]
+    if not fits:
         causes = " ".join(f"The {name} fit failed: {fit.failure}." for name, fit in wanted.items())
-        raise InputError(
+        raise NoCardError(
             f"{causes} Choose another --shift-law, or narrow the range with --between."
         )
-    spectrum, law = min(fits, key=lambda fit: misfit(rows, *fit), default=(spectrum, None))
+    best = min(fits, key=lambda fit: fit.misfit(most))
+    hold = is_sparse(most, best)
+    if (final := refine(most, best, hold_shifts=hold)).shift.failure == "":
+        best = final
+    if not series.vertical.is_fitted:
+        return Material(_solid(best), observed)
+    start = Model(series.spectrum, best.shift, series.vertical)
+    return Material(_solid(best), observed, refit(some, start, hold).error_percent(observed))
 
-    least = LEAST_LONG_TERM * spectrum.instantaneous_Pa
-    spectrum = replace(spectrum, long_term_Pa=max(spectrum.long_term_Pa, least))
-    used: Shifts = law or shifts
-    measured = float(np.min(rows.temperature_K)), float(np.max(rows.temperature_K))
-    errors = rows.error_percent(spectrum(reduced(rows, used)))
-    return Material(spectrum, law, shifts.reference_K, measured, errors)
+
+def with_fewer_terms(source: Source, material: Material, most: int) -> Material:
+    """A material without a law, refitted if it has more terms than a solver takes."""
+    if len(material.model.spectrum) <= most:
+        return material
+    fewer = with_terms(source.to_fit(material.observed, SEARCH_SIZE), material.model, most)
+    return replace(material, model=_solid(fewer))
+
+
+def under_law(observed: Observations, series: Model[ShiftCurve], law: Law) -> Model[Law]:
+    """Terms and law refitted together, unless the law then runs into a bound."""
+    start = Model(series.spectrum, law)
+    fit = refit(observed, start, hold_shifts=is_sparse(observed, series))
+    return refit(observed, start, hold_shifts=True) if fit.shift.failure else fit
+
+
+def trimmed(observed: Observations, series: Model[ShiftCurve]) -> Model[ShiftCurve]:
+    """The series without the terms that lie off this part of the master curve."""
+    spectrum, times = series.spectrum, np.log10(seconds_of(series.reduced(observed)))
+    kept = np.abs(spectrum.log_tau - spectrum.log_tau.clip(times.min(), times.max())) < 1
+    kept[np.abs(spectrum.log_tau - times.mean()).argmin()] = True
+    slower = spectrum.moduli_Pa[~kept & (spectrum.log_tau > times.max())].sum()
+    rest = Spectrum(
+        spectrum.log_tau[kept], spectrum.moduli_Pa[kept], spectrum.long_term_Pa + slower
+    )
+    return refine(observed, replace(series, spectrum=rest), hold_shifts=True)
+
+
+def _bridged(source: Source) -> Observations:
+    """The observations that the data connect with the reference temperature."""
+    reference = source.model.shift.reference_K
+    observed = nearest_stretch(stretches(source.observed, source.verdict), reference)
+    low, high = observed.temperature_range_K
+    if reference < low - SAME_TEMPERATURE or reference > high + SAME_TEMPERATURE:
+        raise NoCardError(
+            "The reference temperature lies in a gap between isotherms that do not overlap. "
+            f"Choose a --reference from {low:.1f}K to {high:.1f}K."
+        )
+    return observed
+
+
+def _solid(model: Model) -> Model:
+    """Solvers refuse a long-term modulus of zero."""
+    spectrum = model.spectrum
+    long_term = max(spectrum.long_term_Pa, LEAST_LONG_TERM * spectrum.instantaneous_Pa)
+    return replace(model, spectrum=replace(spectrum, long_term_Pa=long_term))

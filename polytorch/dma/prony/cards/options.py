@@ -1,5 +1,6 @@
 """What a material card needs and the measurements cannot tell."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -22,20 +23,21 @@ class UnitSystem(NamedTuple):
 
 @dataclass(frozen=True)
 class CardOptions:
-    poisson: float
-    mode: str | None = None  # "E" or "G", where the table does not say
-    units: str = ""  # of the solver's model, such as "MPa,C,s"; the file's where left out
-    shift_law: str = "best"
-    name: str = "POLYMER"  # in Abaqus
-    number: int = 1  # in ANSYS
+    """`PronySeries.cards` describes each."""
+
+    poisson: float | None
+    bulk_modulus_Pa: float | None
+    constant_poisson: bool
+    mode: str | None
+    units: str
+    shift_law: str
+    name: str
+    number: int
+    density: float | None
 
     def settled(self, info: Mapping[str, Any]) -> Self:
         """Checked, and completed from the `mode` and `units` of a table."""
-        if not (isinstance(self.poisson, Real) and -1 < self.poisson < 0.5):
-            raise InputError(
-                f"Poisson's ratio must lie above -1 and below 0.5, not at {self.poisson!r}. For a "
-                "nearly incompressible material, give one such as 0.495."
-            )
+        self._check_bulk()
         mode = self.mode or info["mode"]
         if mode not in ("E", "G"):
             raise InputError(
@@ -51,8 +53,12 @@ class CardOptions:
                 f"{self.name!r} cannot name a material. Start with a letter, and use at most 80 "
                 "ASCII letters, digits, hyphens and underscores."
             )
-        if not (isinstance(self.number, Integral) and self.number >= 1):
-            raise InputError(f"A material's number is a whole one from 1 up, not {self.number!r}.")
+        if not (isinstance(self.number, Integral) and 1 <= self.number < 10**8):
+            raise InputError(
+                f"A material's number is a whole one of up to 8 digits, not {self.number!r}."
+            )
+        if self.density is not None and not _is_positive(self.density):
+            raise InputError(f"The density is a positive number, not {self.density!r}.")
         own = [info["units"].get(kind, "") for kind in ("modulus", "temperature")]
         settled = replace(self, mode=mode, units=",".join([*own, self.units]))
         return replace(settled, units=",".join(settled.symbols))
@@ -77,3 +83,29 @@ class CardOptions:
     def symbols(self) -> list[str]:
         stress, temperature, time = self.system
         return [stress.symbol, temperature.symbol, time]
+
+    def degrees(self, kelvin: float) -> str:
+        """A temperature in the model's unit."""
+        unit = self.system.temperature
+        return f"{round(kelvin / unit.scale - unit.offset, 1) + 0.0:.1f} {unit.symbol}"
+
+    def _check_bulk(self) -> None:
+        if (self.poisson is None) == (self.bulk_modulus_Pa is None):
+            raise InputError(
+                "The cards need either Poisson's ratio of the glass, as in --poisson 0.35, or the "
+                "bulk modulus, as in --bulk-modulus 3GPa (in Python, bulk_modulus_Pa=3e9)."
+            )
+        if self.poisson is None:
+            if self.constant_poisson:
+                raise InputError("A constant Poisson's ratio needs its value: give --poisson.")
+            if not _is_positive(self.bulk_modulus_Pa):
+                raise InputError(f"The bulk modulus is positive, not {self.bulk_modulus_Pa!r}.")
+        elif not (isinstance(self.poisson, Real) and -1 < self.poisson < 0.5):
+            raise InputError(
+                f"Poisson's ratio must lie above -1 and below 0.5, not at {self.poisson!r}. For a "
+                "nearly incompressible material, give one such as 0.495."
+            )
+
+
+def _is_positive(value: object) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < math.inf

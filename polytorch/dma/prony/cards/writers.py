@@ -1,124 +1,101 @@
-"""Abaqus and ANSYS input for a material. docs/prony.md gives the manuals' conventions.
+"""The solvers, and the cards for all of them. docs/prony.md gives their manuals' conventions."""
 
-Both solvers get instantaneous elastic constants, and each term's share of them. Shear and bulk
-get the same shares, which keeps Poisson's ratio constant, so that E(t) and G(t) are both exact.
-An Arrhenius law is written in WLF's form: the solvers' own need model-wide settings for absolute
-zero and the gas constant, and are silently wrong where a model has others.
-"""
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, NamedTuple
 
-import re
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from polytorch.dma.prony.cards import abaqus, ansys, comsol, header, lsdyna
+from polytorch.dma.prony.cards.constants import Constants, bulk_modulus_Pa, constants_of
+from polytorch.dma.prony.cards.material import (
+    Material,
+    NoCardError,
+    Source,
+    fit_material,
+    with_fewer_terms,
+)
+from polytorch.dma.prony.cards.options import CardOptions
+from polytorch.dma.prony.cards.tolerance import LIMITS, good_ranges, is_tolerable
+from polytorch.dma.prony.maxwell.terms import MOST_TERMS
 
-from polytorch import __version__
-from polytorch.dma.prony.cards.material import Material
-from polytorch.dma.prony.cards.options import SECONDS, CardOptions
 
-EASY_SHARE = 0.999  # ANSYS's manual warns of poor convergence where the shares sum to more
+class Writer(NamedTuple):
+    solver: str
+    write: Callable[[Constants, CardOptions, Sequence[str]], dict[str, list[str]]]  # lines by file
+    most_terms: int = MOST_TERMS
+    takes_shift_law: bool = True
+    takes_relaxing_bulk: bool = False
+    units: str = ""  # where they are not the user's to choose
+
+
+WRITERS = {
+    "abaqus": Writer("Abaqus", abaqus.write, takes_relaxing_bulk=True),
+    "ansys": Writer("ANSYS", ansys.write, takes_relaxing_bulk=True),
+    "comsol": Writer("COMSOL", comsol.write, units=comsol.UNITS),
+    "lsdyna": Writer("LS-DYNA", lsdyna.write, lsdyna.MOST_TERMS, takes_shift_law=False),
+}
 
 
 @dataclass(frozen=True)
 class Cards:
-    abaqus: str
-    ansys: str
+    """The text of each solver's card is an attribute: `abaqus`, `ansys`, `comsol`, `lsdyna`."""
+
+    texts: dict[str, dict[str, str]]  # by the keys of `WRITERS`, then by file name
     material: Material
-    notes: list[str]  # also at the top of each card
+    constants: Constants
+    options: CardOptions
+    notes: list[str]  # the header, and how any solver's card differs from it
+
+    def __getattr__(self, solver: str) -> str:
+        if solver not in WRITERS or solver not in self.texts:
+            raise AttributeError(f"There is no card called {solver!r}.")
+        return next(iter(self.texts[solver].values()))
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {name: text for files in self.texts.values() for name, text in files.items()}
 
 
-class _Constants(NamedTuple):
-    young: float
-    poisson: float
-    terms: list[tuple[float, float]]  # share and relaxation time
-    wlf: tuple[float, float, float] | None  # reference temperature, C1, C2
+def write_cards(source: Source, options: CardOptions, info: Mapping[str, Any]) -> Cards:
+    material_under = cache(partial(fit_material, source))
+    material = material_under(options.shift_law)
+    if not is_tolerable(source, material):
+        raise NoCardError(_why_no_card(source, material, options))
+    bulk = bulk_modulus_Pa(material, options)
+    texts, notes = {}, header.notes(source, material, bulk, options)
+    for key, writer in WRITERS.items():
+        if options.constant_poisson and not writer.takes_relaxing_bulk:
+            notes.append(f"{writer.solver} gets a card only with a constant bulk modulus.")
+            continue
+        own = material if writer.takes_shift_law or not material.law else material_under("none")
+        own = with_fewer_terms(source, own, writer.most_terms)
+        if own is not material:
+            is_written = is_tolerable(source, own)
+            notes.append(_how_it_differs(writer.solver, own, is_written))
+            if not is_written:
+                continue
+        its = replace(options, units=writer.units or options.units)
+        sentences = [header.origin(info), *header.notes(source, own, bulk, its)]
+        files = writer.write(constants_of(own, bulk, its), its, sentences)
+        texts[key] = {name: "\n".join(lines) + "\n" for name, lines in files.items()}
+    return Cards(texts, material, constants_of(material, bulk, options), options, notes)
 
 
-def write_cards(
-    material: Material, options: CardOptions, sources: Sequence[str], superposes: bool
-) -> Cards:
-    constants, notes = _constants(material, options), _notes(material, options)
-    if not superposes:
-        notes.append("Superposition does not hold at all of the measured temperatures.")
-    origin = f" from {sources[0]}" + " and others" * (len(sources) > 1) if sources else ""
-    comments = [_plain(line) for line in (f"Written by polytorch {__version__}{origin}", *notes)]
-    abaqus = [*(f"** {line}" for line in comments), *_abaqus(constants, options.name)]
-    ansys = [*(f"! {line}" for line in comments), *_ansys(constants, options.number)]
-    return Cards("\n".join(abaqus) + "\n", "\n".join(ansys) + "\n", material, notes)
+def _how_it_differs(solver: str, material: Material, is_written: bool) -> str:
+    terms = f"{len(material.model.spectrum)} terms and no shift law"
+    errors = header.errors(material, material.error_percent)
+    if is_written:
+        return f"The {solver} card has {terms}. Its mean error on the master curve is {errors}."
+    return f"{solver} gets no card: with {terms}, the mean error would be {errors}. {LIMITS}"
 
 
-def _constants(material: Material, options: CardOptions) -> _Constants:
-    (stress, temperature, time), spectrum, law = options.system, material.spectrum, material.law
-    to_young = 2 * (1 + options.poisson) if options.mode == "G" else 1
-    shares = spectrum.moduli_Pa / spectrum.instantaneous_Pa
-    reference = material.reference_K / temperature.scale - temperature.offset
-    return _Constants(
-        to_young * spectrum.instantaneous_Pa / stress.scale,
-        options.poisson,
-        list(zip(shares, 10**spectrum.log_tau / SECONDS[time], strict=True)),
-        (round(reference, 9), law.c1, law.c2_K / temperature.scale) if law else None,
-    )
-
-
-def _abaqus(constants: _Constants, name: str) -> list[str]:
-    lines = [
-        f"*MATERIAL, NAME={name}",
-        "*ELASTIC, MODULI=INSTANTANEOUS",
-        _fields(constants.young, constants.poisson),
-        "*VISCOELASTIC, TIME=PRONY",
-        *(_fields(share, share, tau) for share, tau in constants.terms),
-    ]
-    return [*lines, "*TRS, DEFINITION=WLF", _fields(*constants.wlf)] if constants.wlf else lines
-
-
-def _ansys(constants: _Constants, number: int) -> list[str]:
-    lines = [
-        f"MP,EX,{number},{_fields(constants.young)}",
-        f"MP,PRXY,{number},{_fields(constants.poisson)}",
-    ]
-    for kind in ("SHEAR", "BULK"):
-        lines.append(f"TB,PRONY,{number},1,{len(constants.terms)},{kind}")
-        lines += [f"TBDATA,{2 * i + 1},{_fields(*term)}" for i, term in enumerate(constants.terms)]
-    if constants.wlf:
-        lines += [f"TB,SHIFT,{number},1,3,WLF", f"TBDATA,1,{_fields(*constants.wlf)}"]
-    return lines
-
-
-def _fields(*values: float) -> str:
-    """Abaqus reads 20 characters of a number."""
-    return ",".join(f"{value:.14g}" for value in values)
-
-
-def _notes(material: Material, options: CardOptions) -> list[str]:
-    unit, spectrum, law = options.system.temperature, material.spectrum, material.law
-
-    def degrees(kelvin: float) -> str:
-        return f"{kelvin / unit.scale - unit.offset:.1f} {unit.symbol}"
-
-    storage, loss = material.error_percent
-    low, high = map(degrees, material.measured_K)
-    notes = [
-        f"Units: {', '.join(options.symbols)}. The model must use the same.",
-        f"{len(spectrum)} terms fitted to {options.mode}, with a constant Poisson's ratio of "
-        f"{options.poisson:g}.",
-    ]
-    if law:
-        form = " in WLF form" * (law.name != "WLF")
-        notes += [
-            f"{law.name} shift law{form}, for {low} to {high}. Its pole is at "
-            f"{degrees(law.reference_K - law.c2_K)}.",
-            "Give the model a temperature, or the solver takes its own default.",
-        ]
-    else:
-        notes.append(f"No shift law: valid at {degrees(material.reference_K)} only.")
-    where = "at the measured rows" if law else "on the master curve"
-    notes.append(f"Mean error {where}: {storage:.1f}% in storage, {loss:.1f}% in loss.")
-    if spectrum.moduli_Pa.sum() > EASY_SHARE * spectrum.instantaneous_Pa:
-        notes.append(f"The shares sum to over {EASY_SHARE}: long time steps may converge poorly.")
-    return notes
-
-
-def _plain(text: str) -> str:
-    """One short ASCII line, free of APDL's `$` (next command) and `%name%` (substitution)."""
-    text = unicodedata.normalize("NFKC", text).replace("°", "deg")
-    return re.sub(r"[^\w .,:'()/+-]", "_", text.replace("%", " percent"), flags=re.ASCII)[:200]
+def _why_no_card(source: Source, material: Material, options: CardOptions) -> str:
+    errors = header.errors(material, material.error_percent)
+    cause = f"No card is written, as it would be too far from the data: {errors}. {LIMITS}"
+    ranges = good_ranges(source, options.shift_law) if source.verdict.is_tested else []
+    if not ranges:
+        return f"{cause} No narrower range gives a good one either; see the residuals."
+    listed = " and ".join("from {} to {}".format(*map(options.degrees, ends)) for ends in ranges)
+    low, high = max(ranges, key=lambda ends: ends[1] - ends[0])
+    typed = " ".join(options.degrees(end).replace(" ", "").replace("°", "") for end in (low, high))
+    return f"{cause} A good card is possible {listed}. Choose a range, as in --between {typed}."

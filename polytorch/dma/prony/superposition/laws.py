@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from polytorch.dma.prony.rows import Floats
-from polytorch.dma.prony.shifts import ShiftCurve
-from polytorch.dma.prony.spectrum import LN10
+from polytorch.dma.prony.maxwell.spectrum import LN10
+from polytorch.dma.prony.measurements.observations import Floats, Range
+from polytorch.dma.prony.superposition.shifts import ShiftCurve
 from polytorch.dma.simulation import GAS_CONSTANT
 
 VALID_DECADES = 0.3  # a law is valid where it gives time to within a factor of two
@@ -80,12 +80,19 @@ class LawFit:
     law: Law
     failure: str
     error_decades: float  # root mean square over all isotherms
-    valid_K: tuple[float, float] | None
+    valid_K: Range | None
 
 
-def fit_laws(shifts: ShiftCurve, coldest_K: float) -> dict[str, LawFit]:
-    """Least squares in log aT. For a given pole the slope is linear, so the pole is scanned."""
-    temperatures, reference = shifts.isotherms_K, shifts.reference_K
+def fit_laws(shifts: ShiftCurve, range_K: Range) -> dict[str, LawFit]:
+    """Least squares in log aT at the isotherms in the range. One isotherm gives no law.
+
+    For a given pole the slope is linear, so the pole is scanned.
+    """
+    temperatures = shifts.isotherms_K[shifts.isotherms_K == shifts.isotherms_K.clip(*range_K)]
+    if len(temperatures) < 2:
+        return {}
+    reference = shifts.reference_K
+    coldest_K = min(range_K[0], reference)
     target, above = shifts(temperatures), temperatures - reference
     scans = {"WLF": np.geomspace(*POLE_DISTANCES_K, 10_000), "Arrhenius": np.array([coldest_K])}
     fits = {}
@@ -102,7 +109,7 @@ def fit_laws(shifts: ShiftCurve, coldest_K: float) -> dict[str, LawFit]:
     return fits
 
 
-def _longest_run(temperatures: Floats, is_valid: np.ndarray) -> tuple[float, float] | None:
+def _longest_run(temperatures: Floats, is_valid: np.ndarray) -> Range | None:
     runs = groupby(zip(temperatures.tolist(), is_valid, strict=True), key=lambda pair: pair[1])
     run = max(([t for t, _ in pairs] for valid, pairs in runs if valid), key=len, default=[])
     return (run[0], run[-1]) if len(run) > 1 else None

@@ -1,0 +1,1 @@
+"""The generalised Maxwell model, and how it is fitted."""

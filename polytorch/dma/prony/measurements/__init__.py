@@ -1,0 +1,1 @@
+"""Sweeps, relaxation and creep tests, and their common form."""

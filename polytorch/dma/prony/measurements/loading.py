@@ -1,0 +1,122 @@
+"""The part of a relaxation or creep test that shows the material, and the parts that do not.
+
+A test is meant to be a step of strain or stress at time zero. A real one ramps up to its load, may
+take it off again, and may fall below what the instrument can resolve.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.ndimage import median_filter
+
+from polytorch.dma.prony.measurements.observations import Floats, Quantity
+
+RAMP, UNLOADED, NOISE = "of the loading ramp", "after the unloading", "in the noise floor"
+
+# With time counted from the middle of a ramp, the error is under 0.5% after this many ramp times.
+SETTLING_RAMPS = 5
+HELD = 0.03  # a load this close to its level is being held
+FLOOR_STEPS = 8  # the noise floor in typical steps of the noise, which are about one deviation
+NEW_TEST_K = 2.0  # a larger jump from one row to the next starts another test
+SHORTEST_TEST = 4  # rows
+
+
+class Screened(NamedTuple):
+    time_s: Floats  # since the middle of the loading ramp
+    reasons: NDArray[np.object_]  # why a row is left out; empty for the others
+
+
+def separate_tests(time_s: Floats, temperature_K: Floats) -> Iterator[NDArray[np.int64]]:
+    """The positions of each test's rows, earliest first."""
+    steps = np.sign(np.diff(time_s))
+    jumps = np.abs(np.diff(temperature_K)) > NEW_TEST_K
+    test = np.append(0, jumps | (steps == (1 if steps.sum() < 0 else -1))).cumsum()
+    if np.median(np.bincount(test)) < SHORTEST_TEST:  # the rows are not in the order of measurement
+        distinct, position = np.unique(np.nan_to_num(temperature_K), return_inverse=True)
+        test = np.append(0, np.diff(distinct) > NEW_TEST_K / 2).cumsum()[position]
+    for rows in pd.Series(test).groupby(test).indices.values():
+        yield np.asarray(rows)[time_s[rows].argsort(kind="stable")]
+
+
+def is_held(load: Floats) -> NDArray[np.bool_]:
+    """The rows of one test in which a stress or strain is at its level."""
+    size = _smoothed(np.abs(load), 5)
+    level = np.median(size[size >= size.max() / 2])
+    return np.abs(size - level) <= max(
+        HELD * level, 3 * np.median(np.abs(load - _smoothed(load, 5)))
+    )
+
+
+def screen(
+    time_s: Floats, values: Floats, quantity: Quantity, load: Floats | None = None
+) -> Screened:
+    """Sort out the rows of one test, earliest first.
+
+    `load` is the strain of a relaxation test or the stress of a creep test. Without it, the ramp
+    is told from the shape of the curve.
+    """
+    reasons = np.full(len(time_s), "", dtype=object)
+    if load is None:
+        start, end = 0.0, _end_of_ramp(time_s, values, quantity)
+    else:
+        held = np.flatnonzero(is_held(load))
+        start, end = _ramp(time_s[: held[0] + 1], np.abs(load[: held[0] + 1]))
+        reasons[held[-1] + 1 :] = UNLOADED
+    reasons[(time_s <= start) | (time_s < start + SETTLING_RAMPS * (end - start))] = RAMP
+    # The signal is weakest at the end of a relaxation, and at the start of creep.
+    fading = np.flatnonzero(reasons == "")[:: quantity.exponent]
+    reasons[fading[_is_noise(values[fading])]] = NOISE
+    return Screened(time_s - (start + end) / 2, reasons)
+
+
+def _ramp(time_s: Floats, load: Floats) -> tuple[float, float]:
+    """When a steady ramp would start and end, from the rows up to the first one at full load."""
+    share = load / load[-1]
+    rising = (share > 0.1) & (share < 1 - HELD)
+    if rising.sum() > 1 and np.ptp(share[rising]) > 0.2:
+        duration, start = np.polyfit(share[rising], time_s[rising], 1)
+        return start, start + duration
+    if len(time_s) == 1:
+        return 0.0, 0.0
+    return time_s[share <= 0.1].max(initial=min(time_s[0], 0)), time_s[-1]
+
+
+def _end_of_ramp(time_s: Floats, values: Floats, quantity: Quantity) -> float:
+    """A modulus cannot rise with time, and a compliance not faster than time. On a ramp they do."""
+    time_s, values = time_s[time_s > 0], values[time_s > 0]
+    if len(values) < SHORTEST_TEST:
+        return 0.0
+    is_creep = quantity is Quantity.CREEP
+    level = _smoothed(values / time_s ** (0.8 * is_creep), 3)
+    highest = np.maximum.accumulate(level)
+    has_turned = (level < 0.8 * highest) & (highest > level.max() / 2)
+    peak = highest[has_turned.argmax() if has_turned.any() else -1]
+    noise = np.median(np.abs(np.diff(values[-40:], 2) / np.abs(values[-40:]).max()))
+    end = int(np.argmax(level >= (1 - min(noise, HELD)) * peak))
+    if level[0] > (1 - max(HELD, 3 * min(noise, 0.1))) * peak or end == len(values) - 1:
+        return 0.0
+    if is_creep:  # a ramp ends in a kink, but the steep creep of a soft solid flattens slowly
+        before, after = np.interp(time_s[end] * np.array([0.5, 2]), time_s, values)
+        if (2**0.8 * before > values[end] and end > 1) or after > 2**0.5 * values[end]:
+            return 0.0
+    return float(time_s[end])
+
+
+def _is_noise(fading: Floats) -> NDArray[np.bool_]:
+    """The values from the first one that is lost in the noise, of a signal that can only fall.
+
+    Whatever rises, or is negative, among the last values is noise.
+    """
+    tail = fading[-int(np.clip(len(fading) // 4, 6, 40)) :]
+    steps = np.diff(tail)
+    noise = [np.median(sizes) for sizes in (steps[steps > 0], -tail[tail < 0]) if len(sizes) > 1]
+    floor = FLOOR_STEPS * max(noise, default=0)
+    return np.logical_or.accumulate(_smoothed(fading, 5) <= floor) | (fading <= 0)
+
+
+def _smoothed(values: Floats, window: int) -> Floats:
+    """A running median, which leaves a monotonic curve as it is."""
+    return median_filter(values, window, mode="nearest")

@@ -1,0 +1,1 @@
+"""What `polytorch prony` shows and writes."""

@@ -1,0 +1,1 @@
+"""How temperature moves the curves, and whether they then coincide."""
