@@ -17,12 +17,12 @@ Activation = Callable[[Tensor, Tensor], Tensor]
 # The textbook's soft exponential overflows for α > 0 and has a pole for α < 0. Ours levels off
 # where its slope would pass some thousands, which these limits on expm1's and log1p's argument set.
 SOFT_MOST, SOFT_LEAST = 8.0, 2.0**-12 - 1
+SOFT_FLAT = 1e-9  # a smaller |α| counts as 0, or its gradient would be all rounding errors
 
 
 def soft_exponential(x: Tensor, alpha: Tensor) -> Tensor:
     """A logarithm for α < 0, x for α = 0 and an exponential for α > 0; finite for any finite x."""
-    # Nearer to zero, dividing by α would leave its gradient nothing but rounding errors.
-    rising, falling = alpha > 1e-9, alpha < -1e-9
+    rising, falling = alpha > SOFT_FLAT, alpha < -SOFT_FLAT
     # The branch not taken gets harmless arguments, or its 0 · inf would spoil the gradient.
     a = torch.where(rising | falling, alpha, 1)
     exponential = torch.expm1(torch.where(rising, a * x, 0).clamp(max=SOFT_MOST)) / a + a

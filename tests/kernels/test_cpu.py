@@ -9,6 +9,7 @@ from polytorch import InputError
 from polytorch.kernels import population_cost
 from polytorch.kernels.cpu.activations import activate
 from polytorch.kernels.cpu.cost import CpuCost
+from polytorch.kernels.cpu.lanes import WIDTH, load, store
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import ACTIVATIONS, GenomeLayout
 from polytorch.optim import Colony, Foraging, forage, minimize
@@ -19,7 +20,8 @@ SHAPES = [(GenomeLayout(21), 78), (CHOSEN, 1), (GenomeLayout(6, 3, 7), 600)]
 
 @numba.njit
 def activate_all(values, choice, alpha):
-    activate(values, len(values), 0, choice, alpha)
+    for i in range(len(values)):
+        store(values, i, activate(load(values, i), choice, alpha))
 
 
 @pytest.fixture
@@ -35,13 +37,13 @@ def threads(monkeypatch):
 @pytest.mark.parametrize(("position", "name"), list(enumerate(ACTIVATIONS)))
 def test_each_activation_matches_the_table(position, name, alpha):
     sizes = torch.cat([torch.logspace(-6, 4, 100), torch.tensor([1e25, math.inf, math.nan])])
-    x = torch.cat([torch.linspace(-20, 20, 402), sizes, -sizes])
+    x = torch.cat([torch.linspace(-20, 20, 434), sizes, -sizes])
     if name == "sinus":
         x[x.abs() == 1e25] = 0  # float32 has lost the phase
     if name == "bent_identity":
         x[x == -math.inf] = 0
     expected = ACTIVATIONS[name](x.double(), torch.tensor(alpha).double()).float()
-    activate_all(x.view(-1, 1, 16).numpy(), position, np.float32(alpha))
+    activate_all(x.view(-1, WIDTH).numpy(), position, np.float32(alpha))
     slack = 1e-6 if name in ("bent_identity", "soft_exponential") else 1e-12  # they cancel near 0
     torch.testing.assert_close(x, expected, rtol=1e-5, atol=slack, equal_nan=True)
 

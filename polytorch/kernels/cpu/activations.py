@@ -5,9 +5,10 @@ good to a few float32 roundings, and pass NaN on.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from polytorch.kernels.cpu.compiling import inlined
 from polytorch.kernels.cpu.lanes import (
@@ -15,34 +16,37 @@ from polytorch.kernels.cpu.lanes import (
     exponent,
     fabs,
     fma,
-    load,
     power_of_two,
     repeat,
     rint,
     sqrt,
-    store,
     where,
 )
-from polytorch.nn.activations import BUILT_IN, SOFT_LEAST, SOFT_MOST
+from polytorch.nn.activations import BUILT_IN, SOFT_FLAT, SOFT_LEAST, SOFT_MOST
 
 SIGMOID, BIPOLAR, LOGSIG, TANSIG, SINUS, RADIAL, LOGISTIC, TANH, BENT, SOFT, LINEAR, LEAKY, RELU = (
     range(len(BUILT_IN))
 )
 
-# Taylor coefficients, highest power first, of (eʳ - 1)/r in r, of sin(r)/r and 2·atanh(r)/r in r²
-EXP = tuple(1 / math.factorial(k) for k in range(7, 0, -1))
-SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(6, -1, -1))
-LOG = tuple(2 / (2 * k + 1) for k in range(4, -1, -1))
-PI_HIGH = float(np.float32(math.pi))
-FLAT = 60.0  # beyond this the bounded activations are flat, and e⁻ˣ is still far from subnormal
+
+def _quartic(function: Callable[[Any], Any], end: float, squared: bool) -> tuple[float, ...]:
+    """The coefficients, lowest first, of f(r)/r up to |r| = end, as a polynomial in r or r²."""
+    r = end * np.cos(np.pi * (np.arange(40) + 0.5) / 40)  # Chebyshev's nodes even out the error
+    return tuple(np.polyfit(r * r if squared else r, function(r) / r, 4)[::-1].tolist())
+
+
+EXP2 = _quartic(lambda r: np.exp2(r) - 1, 0.5, squared=False)
+SIN = _quartic(np.sin, math.pi / 2, squared=True)
+LOG = _quartic(lambda r: 2 * np.arctanh(r), 0.172, squared=True)
+PI_HIGH, LOG2_E = float(np.float32(math.pi)), 1 / math.log(2)
+FLAT = 86.0  # beyond this the bounded activations are flat, and 2⁻ˣ is still far from subnormal
 
 
 @inlined
-def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    value = repeat(coefficients[0])
-    for k in range(1, len(coefficients)):
-        value = fma(value, x, coefficients[k])
-    return value
+def _polynomial(c: tuple[float, ...], x: Lanes) -> Lanes:
+    """Estrin's order, whose chain of dependent operations is shorter than Horner's."""
+    square = x * x
+    return fma(fma(square, c[4], fma(x, c[3], c[2])), square, fma(x, c[1], c[0]))
 
 
 @inlined
@@ -52,13 +56,12 @@ def _clamp(x: Lanes, least: float, most: float) -> Lanes:
 
 
 @inlined
-def _exp_minus(x: Lanes, offset: float, most: float) -> Lanes:
-    """eˣ - offset for x clamped to [-FLAT, most], as 2ⁿ·(eʳ - 1) + (2ⁿ - offset)."""
+def _exp2_minus(x: Lanes, offset: float, most: float) -> Lanes:
+    """2ˣ - offset for x clamped to [-FLAT, most], as 2ⁿ·(2ʳ - 1) + (2ⁿ - offset)."""
     x = _clamp(x, -FLAT, most)
-    n = rint(x * (1 / math.log(2)))
-    r = fma(n, 2.12194440e-4, fma(n, -0.693359375, x))  # ln 2 in two parts
-    power = power_of_two(n)
-    return fma(power, r * _polynomial(EXP, r), power - offset)
+    n = rint(x)
+    r, power = x - n, power_of_two(n)
+    return fma(power * r, _polynomial(EXP2, r), power - offset)
 
 
 @inlined
@@ -82,40 +85,27 @@ def _sin(x: Lanes) -> Lanes:
 
 
 @inlined
-def activate(
-    values: NDArray[np.float32], vectors: int, neuron: int, choice: int, alpha: float
-) -> None:
-    """Apply one activation in place to values[:vectors, neuron], with one branch for all rows."""
+def activate(x: Lanes, choice: int, alpha: float) -> Lanes:
+    """One neuron's values, with one branch for all lanes."""
     if choice in (SIGMOID, LOGSIG, LOGISTIC):
-        slope = -alpha if choice == SIGMOID else -1.0
-        for v in range(vectors):
-            store(values, v, neuron, 1.0 / _exp_minus(slope * load(values, v, neuron), -1.0, FLAT))
-    elif choice in (BIPOLAR, TANSIG, TANH):
+        slope = alpha if choice == SIGMOID else 1.0
+        return 1.0 / _exp2_minus(-slope * LOG2_E * x, -1.0, FLAT)
+    if choice in (BIPOLAR, TANSIG, TANH):
         slope = alpha if choice == BIPOLAR else 2.0
-        for v in range(vectors):
-            rise = _exp_minus(slope * load(values, v, neuron), 1.0, FLAT)
-            store(values, v, neuron, rise / (rise + 2.0))
-    elif choice == SINUS:
-        for v in range(vectors):
-            store(values, v, neuron, _sin(load(values, v, neuron)))
-    elif choice == RADIAL:
-        for v in range(vectors):
-            x = load(values, v, neuron)
-            store(values, v, neuron, _exp_minus(0.0 - x * x, 0.0, FLAT))
-    elif choice == BENT:
-        for v in range(vectors):
-            x = load(values, v, neuron)
-            root = where(fabs(x) > 1e18, fabs(x), sqrt(fma(x, x, 1.0)))  # where x² would overflow
-            store(values, v, neuron, fma(root - 1.0, 0.5, x))
-    elif choice == SOFT and alpha > 0:
-        for v in range(vectors):
-            rise = _exp_minus(alpha * load(values, v, neuron), 1.0, SOFT_MOST)
-            store(values, v, neuron, rise / alpha + alpha)
-    elif choice == SOFT and alpha < 0:
-        for v in range(vectors):
-            x = -alpha * (load(values, v, neuron) + alpha)
-            store(values, v, neuron, _log1p(where(x < SOFT_LEAST, SOFT_LEAST, x)) / -alpha)
-    elif choice in (LEAKY, RELU):
-        for v in range(vectors):
-            x = load(values, v, neuron)
-            store(values, v, neuron, where(x < 0.0, x * 0.01 if choice == LEAKY else repeat(0), x))
+        rise = _exp2_minus(slope * LOG2_E * x, 1.0, FLAT)
+        return rise / (rise + 2.0)
+    if choice == SINUS:
+        return _sin(x)
+    if choice == RADIAL:
+        return _exp2_minus(-LOG2_E * x * x, 0.0, FLAT)
+    if choice == BENT:
+        root = where(fabs(x) > 1e18, fabs(x), sqrt(fma(x, x, 1.0)))  # where x² would overflow
+        return fma(root - 1.0, 0.5, x)
+    if choice == SOFT and alpha > SOFT_FLAT:
+        return fma(_exp2_minus(alpha * LOG2_E * x, 1.0, SOFT_MOST * LOG2_E), 1 / alpha, alpha)
+    if choice == SOFT and alpha < -SOFT_FLAT:
+        x = -alpha * (x + alpha)
+        return _log1p(where(x < SOFT_LEAST, SOFT_LEAST, x)) * (-1 / alpha)
+    if choice in (LEAKY, RELU):
+        return where(x < 0.0, x * 0.01 if choice == LEAKY else repeat(0), x)
+    return x

@@ -1,12 +1,13 @@
-"""A Numba type for 16 float32 values that are computed side by side.
+"""A Numba type for 80 float32 values that are computed side by side, as five vectors of 16.
 
-Numba's own vectoriser suits long loops. Ours are five vectors long, and would spend their time on
+Numba's own vectoriser suits long loops. Ours would be five vectors long, and spend their time on
 alias checks and remainders. LLVM maps this type to whatever registers the processor has. Plain
 numbers mix with it and are rounded to float32.
 """
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
@@ -14,42 +15,56 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-WIDTH = 16
+VECTORS, LENGTH = 5, 16
+WIDTH = VECTORS * LENGTH
 Lanes = Any  # it exists in compiled code only
 
-FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
-MANTISSA, BIAS = INTEGERS([23] * WIDTH), INTEGERS([127] * WIDTH)
+FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), LENGTH), ir.VectorType(ir.IntType(32), LENGTH)
+MANTISSA, BIAS = INTEGERS([23] * LENGTH), INTEGERS([127] * LENGTH)
 
 
-class Vector(types.Type):
+class Vectors(types.Type):
     def __init__(self, name: str, element: ir.Type) -> None:
         super().__init__(name)
         self.element = element
 
 
-@register_model(Vector)
+@register_model(Vectors)
 class _InRegisters(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(vector.element, WIDTH))
+    def __init__(self, manager: Any, kind: Vectors) -> None:
+        super().__init__(manager, kind, ir.ArrayType(ir.VectorType(kind.element, LENGTH), VECTORS))
 
 
-lanes, mask = Vector("lanes", ir.FloatType()), Vector("mask", ir.IntType(1))
+lanes, mask = Vectors("lanes", ir.FloatType()), Vectors("mask", ir.IntType(1))
 
 
-def _vectors(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """The arguments, with each plain number repeated in every lane."""
-    for kind, value in zip(signature.args, values, strict=True):
-        if not isinstance(kind, Vector):
-            number = context.cast(builder, value, kind, types.float32)
-            first = builder.insert_element(FLOATS(None), number, ir.IntType(32)(0))
-            value = builder.shuffle_vector(first, first, INTEGERS(None))
-        yield value
+def _vectors(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+    """An argument's vectors. A plain number is repeated in every lane."""
+    if isinstance(kind, Vectors):
+        return cgutils.unpack_tuple(builder, value, VECTORS)
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(FLOATS(None), number, ir.IntType(32)(0))
+    return [builder.shuffle_vector(first, first, INTEGERS(None))] * VECTORS
 
 
-def _operator(symbol: Callable[..., Any], build: Callable[..., Any], result: Vector) -> None:
+def _lowered(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Applies `build(builder, *arguments)` to each vector in turn."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = (
+            _vectors(context, builder, *a) for a in zip(signature.args, values, strict=True)
+        )
+        return cgutils.pack_array(
+            builder, [build(builder, *v) for v in zip(*arguments, strict=True)]
+        )
+
+    return lower
+
+
+def _operator(symbol: Callable[..., Any], build: Callable[..., Any], result: Vectors) -> None:
     type_callable(symbol)(lambda _: lambda a, b: result if lanes in (a, b) else None)
-    for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
-        lower_builtin(symbol, *kinds)(lambda c, b, s, values: build(b, *_vectors(c, b, s, values)))
+    for kinds in ((Vectors, Vectors), (Vectors, types.Number), (types.Number, Vectors)):
+        lower_builtin(symbol, *kinds)(_lowered(build))
 
 
 _operator(operator.add, ir.IRBuilder.fadd, lanes)
@@ -61,18 +76,15 @@ _operator(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), ma
 
 
 def _function(build: Callable[..., Any], arguments: int = 1) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return build(builder, *_vectors(context, builder, signature, values))
-
     if arguments == 1:
-        return intrinsic(lambda _, x: (lanes(x), lower))
-    return intrinsic(lambda _, x, y, z: (lanes(x, y, z), lower))
+        return intrinsic(lambda _, x: (lanes(x), _lowered(build)))
+    return intrinsic(lambda _, x, y, z: (lanes(x, y, z), _lowered(build)))
 
 
 def _llvm(name: str) -> Callable[..., Any]:
     def build(builder: Any, *values: Any) -> Any:
         kind = ir.FunctionType(FLOATS, [FLOATS] * len(values))
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LENGTH}f32")
         return builder.call(function, values)
 
     return build
@@ -80,7 +92,7 @@ def _llvm(name: str) -> Callable[..., Any]:
 
 def _power_of_two(builder: Any, n: Any) -> Any:
     """2ⁿ for whole n from -126 to 127. Adding 2²³ leaves a float's integer in its low bits."""
-    biased = builder.bitcast(builder.fadd(n, FLOATS([2.0**23 + 127] * WIDTH)), INTEGERS)
+    biased = builder.bitcast(builder.fadd(n, FLOATS([2.0**23 + 127] * LENGTH)), INTEGERS)
     return builder.bitcast(builder.shl(biased, MANTISSA), FLOATS)
 
 
@@ -97,27 +109,40 @@ fma = _function(_llvm("fmuladd"), arguments=3)
 where = _function(ir.IRBuilder.select, arguments=3)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Of array[i, j], in a contiguous float32 array whose last axis is WIDTH long."""
-    kind, (array, i, j) = signature.args[0], values[:3]
-    array = context.make_array(kind)(context, builder, array)
-    index = [i, j, context.get_constant(types.intp, 0)]
-    shape = [*cgutils.unpack_tuple(builder, array.shape)[:2], index[2].type(WIDTH)]
-    first = cgutils.get_item_pointer2(context, builder, array.data, shape, None, "C", index)
-    return builder.bitcast(first, FLOATS.as_pointer())
+@intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of all lanes, in a fixed order."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = reduce(builder.fadd, _vectors(context, builder, lanes, values[0]))
+        for distance in (8, 4, 2, 1):
+            partners = INTEGERS([lane ^ distance for lane in range(LENGTH)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(lanes), lower
+
+
+def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """Of the vectors of array[i], in a contiguous float32 array of the shape [n, WIDTH]."""
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    rows = builder.bitcast(data, ir.ArrayType(FLOATS, VECTORS).as_pointer())
+    return [builder.gep(rows, [values[1], ir.IntType(32)(k)]) for k in range(VECTORS)]
 
 
 @intrinsic
-def load(_: Any, array: Any, i: Any, j: Any) -> Any:
+def load(_: Any, array: Any, i: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+        addresses = _addresses(context, builder, signature, values)
+        return cgutils.pack_array(builder, [builder.load(at, align=4) for at in addresses])
 
-    return lanes(array, types.intp, types.intp), lower
+    return lanes(array, types.intp), lower
 
 
 @intrinsic
-def store(_: Any, array: Any, i: Any, j: Any, x: Any) -> Any:
+def store(_: Any, array: Any, i: Any, x: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[3], _address(context, builder, signature, values), align=4)
+        for k, address in enumerate(_addresses(context, builder, signature, values)):
+            builder.store(builder.extract_value(values[2], k), address, align=4)
 
-    return types.void(array, types.intp, types.intp, lanes), lower
+    return types.void(array, types.intp, lanes), lower

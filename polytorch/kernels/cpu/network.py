@@ -1,7 +1,7 @@
 """One genome's mean squared error, compiled for the CPU.
 
 Rows fill the vector lanes, masked neurons are skipped, and each neuron branches on its activation
-once for a block of rows. Arrays of rows are laid out as [vectors, columns, lanes].
+once for a block of rows. Tables are laid out as [blocks, columns, lanes].
 """
 
 import math
@@ -10,18 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from llvmlite import binding  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from torch import Tensor
 
 from polytorch.kernels.cpu.activations import LINEAR, activate
 from polytorch.kernels.cpu.compiling import compiled, inlined
-from polytorch.kernels.cpu.lanes import WIDTH, Lanes, fma, load, repeat, store
+from polytorch.kernels.cpu.lanes import WIDTH, fma, load, repeat, store, total
 from polytorch.kernels.palette import BITS, palette
 from polytorch.nn import GenomeLayout
 
 Floats = NDArray[np.float32]
 
-BLOCK = 8  # vectors at a time, so that a network's values stay in the first-level cache
+# Only AVX-512 has registers for four neurons' sums at once. The results are the same without.
+ROOMY = bool(binding.get_host_cpu_features().get("avx512f"))
 
 
 class Problem(NamedTuple):
@@ -50,7 +52,12 @@ class Problem(NamedTuple):
 
     def workspace(self) -> Floats:
         """Room for the neurons' values. torch aligns it to a cache line, and NumPy would not."""
-        return torch.empty(BLOCK, sum(self.caps) + 1, WIDTH, dtype=torch.float32).numpy()
+        return torch.empty(sum(self.caps) + 1, WIDTH, dtype=torch.float32).numpy()
+
+
+@inlined
+def _gene(genome: Floats, place: int) -> float:
+    return genome[np.uintp(place)]  # unsigned, or Numba would test for a negative index
 
 
 @inlined
@@ -59,93 +66,72 @@ def _integer(gene: float, least: int, most: int) -> int:
 
 
 @inlined
-def _add(sums: tuple[Lanes, ...], weights: tuple[float, ...], x: Lanes) -> tuple[Lanes, ...]:
-    (p, q, r, s), (a, b, c, d) = sums, weights
-    return fma(a, x, p), fma(b, x, q), fma(c, x, r), fma(d, x, s)
-
-
-@inlined
-def _keep(values: Floats, v: int, neurons: tuple[int, ...], sums: tuple[Lanes, ...]) -> None:
-    for k in range(len(neurons)):
-        store(values, v, neurons[k], sums[k])
-
-
-@inlined
 def _weigh(
     values: Floats,
     neurons: tuple[int, int],
     inputs: Floats,
     columns: tuple[int, int],
-    weights: Floats,
+    genome: Floats,
+    weights: int,
     pitch: int,
-    bias: Floats,
+    bias: int,
 ) -> None:
     """Fill a range of neurons with their weighted sums over a range of the columns of `inputs`.
 
-    Neurons' weights lie `pitch` apart. Four neurons and two vectors go together, since it takes
-    eight independent sums to keep a processor's multipliers busy. A last group of two or three
-    neurons repeats its last one.
+    `weights` and `bias` are places in the genome, and neurons' weights lie `pitch` apart. Four
+    neurons share each load of an input; a last group of three repeats its last one.
     """
     (first, end), (column, count) = neurons, (columns[0], columns[1] - columns[0])
-    for a in range(first, end - 1, 4):
-        b, c, d = a + 1, min(a + 2, end - 1), min(a + 3, end - 1)
-        wa, wb = weights[(a - first) * pitch :], weights[(b - first) * pitch :]
-        wc, wd = weights[(c - first) * pitch :], weights[(d - first) * pitch :]
-        biases = repeat(bias[a]), repeat(bias[b]), repeat(bias[c]), repeat(bias[d])
-        for v in range(0, len(inputs), 2):
-            sums = more = biases
-            if v + 1 < len(inputs):
-                for i in range(count):
-                    four = wa[i], wb[i], wc[i], wd[i]
-                    sums = _add(sums, four, load(inputs, v, column + i))
-                    more = _add(more, four, load(inputs, v + 1, column + i))
-                _keep(values, v + 1, (a, b, c, d), more)
-            else:
-                for i in range(count):
-                    sums = _add(sums, (wa[i], wb[i], wc[i], wd[i]), load(inputs, v, column + i))
-            _keep(values, v, (a, b, c, d), sums)
-    if (end - first) % 4 == 1:
-        wa = weights[(end - 1 - first) * pitch :]
-        for v in range(len(inputs)):
-            p = repeat(bias[end - 1])
-            for i in range(count):
-                p = fma(wa[i], load(inputs, v, column + i), p)
-            store(values, v, end - 1, p)
+    a = first
+    while ROOMY and a + 2 < end:
+        b, c, d = a + 1, a + 2, min(a + 3, end - 1)
+        p, q = repeat(_gene(genome, bias + a)), repeat(_gene(genome, bias + b))
+        r, s = repeat(_gene(genome, bias + c)), repeat(_gene(genome, bias + d))
+        for i in range(count):
+            x, at = load(inputs, column + i), weights + i - first * pitch
+            p = fma(_gene(genome, at + a * pitch), x, p)
+            q = fma(_gene(genome, at + b * pitch), x, q)
+            r = fma(_gene(genome, at + c * pitch), x, r)
+            s = fma(_gene(genome, at + d * pitch), x, s)
+        store(values, a, p)
+        store(values, b, q)
+        store(values, c, r)
+        store(values, d, s)
+        a += 4
+    for neuron in range(a, end):
+        p, at = repeat(_gene(genome, bias + neuron)), weights + (neuron - first) * pitch
+        for i in range(count):
+            p = fma(_gene(genome, at + i), load(inputs, column + i), p)
+        store(values, neuron, p)
 
 
 @compiled
 def mean_squared_error(genome: Floats, problem: Problem, values: Floats) -> np.float32:
     """Infinite where it is not finite. `values` is the problem's workspace."""
-    (cap1, cap2), output = problem.caps, values.shape[1] - 1
+    (cap1, cap2), output = problem.caps, len(values) - 1
     sizes, first, second, head, bias, activation, alpha = problem.starts
     size1 = _integer(genome[sizes], 1, cap1)
     size2 = _integer(genome[sizes + 1], 1, cap2) if cap2 and genome[0] >= 2 else 0
     layer1, layer2, width = (0, size1), (cap1, cap1 + size2), problem.x.shape[1]
     last = layer2 if size2 else layer1
 
-    total = 0.0
-    for start in range(0, len(problem.x), BLOCK):
-        x = problem.x[start : start + BLOCK]
-        hidden = values[: len(x)]
+    squares = 0.0
+    for block in range(len(problem.x)):
+        x, y = problem.x[block], problem.y[block]
         for layer in range(3):
             if layer == 0:
                 neurons, inputs, columns, weights, pitch = layer1, x, (0, width), first, width
             elif layer == 1:
-                neurons, inputs, columns, weights, pitch = layer2, hidden, layer1, second, cap1
+                neurons, inputs, columns, weights, pitch = layer2, values, layer1, second, cap1
             else:
                 neurons, columns, weights = (output, output + 1), last, head + last[0]
-            _weigh(values, neurons, inputs, columns, genome[weights:], pitch, genome[bias:])
+            _weigh(values, neurons, inputs, columns, genome, weights, pitch, bias)
             for neuron in range(neurons[0], neurons[1]):
-                choice = _integer(genome[activation + neuron], 0, problem.choices - 1)
+                choice = _integer(_gene(genome, activation + neuron), 0, problem.choices - 1)
                 choice = problem.palette >> BITS * choice & 2**BITS - 1
                 choice = LINEAR if layer == 2 and problem.linear_output else choice
-                activate(values, len(x), neuron, choice, genome[alpha + neuron])
-
-        squares = repeat(0)
-        for v in range(len(x)):
-            error = load(values, v, output) - load(problem.y, start + v, 0)
-            squares = fma(error * load(problem.y, start + v, 1), error, squares)
-        store(values, 0, output, squares)
-        for lane in range(WIDTH):
-            total += values[0, output, lane]
-    return np.float32(total / problem.rows if total < math.inf else math.inf)
+                parameter = _gene(genome, alpha + neuron)
+                store(values, neuron, activate(load(values, neuron), choice, parameter))
+        error = load(values, output) - load(y, 0)
+        squares += total(error * load(y, 1) * error)
+    return np.float32(squares / problem.rows if squares < math.inf else math.inf)
