@@ -32,6 +32,7 @@ class Fitted(NamedTuple):
     committee: Committee | None  # None for a grown RBF network
     known: np.ndarray  # the row behind each point of `regressor.domain.known`
     held_out: Tensor  # [rows]: each row's value as predicted without it; NaN where unknown
+    misfit: Tensor  # [rows]: that value's error, in half-widths of its 90% interval
 
 
 class _Rows(NamedTuple):
@@ -105,7 +106,9 @@ def fit(
         errors = (estimates - y) / regressor.error_scale(estimates)
         calibrate(part, errors[first], distances[first], settings.domain.floor)
     _measure_sensitivity(regressor, x[:: -(-len(x) // SENSITIVITY_ROWS)])
-    return Fitted(regressor, committee, known, output.inverse(held_out))
+    estimates = output.inverse(held_out)
+    half_widths = domain.calibration * domain.spread(near) * regressor.error_scale(estimates)
+    return Fitted(regressor, committee, known, estimates, (estimates - y).abs() / half_widths)
 
 
 def _networks(

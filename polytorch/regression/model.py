@@ -13,7 +13,7 @@ from polytorch.nn import ACTIVATIONS, MaskedMLP, MLPTensors, Scaler
 from polytorch.nn.activations import activation_positions
 from polytorch.regression.domain import Domain
 from polytorch.regression.features import Features
-from polytorch.regression.radial import RadialNetwork, RadialTensors
+from polytorch.regression.radial import RadialNetwork, RadialTensors, squared_distances
 from polytorch.regression.scaling import InputScaler, output_scaler_type
 from polytorch.regression.target import Target
 
@@ -133,6 +133,20 @@ class Regressor(nn.Module):
         batches = [self._estimate(features[start : start + BATCH_ROWS]) for start in starts]
         return pd.concat(batches, ignore_index=True)
 
+    @torch.no_grad()
+    def neighbours(self, features: Features, count: int) -> np.ndarray:
+        """For each row, the nearest points of `domain.known`, nearest first, [rows, count]."""
+        assert self.domain is not None
+        x, known = (
+            self.inputs(features.columns(self.info["inputs"]).to(self.shares)),
+            self.domain.known,
+        )
+        blocks = [
+            squared_distances(block, known).topk(min(count, len(known)), largest=False).indices
+            for block in x.split(BATCH_ROWS)
+        ]
+        return torch.cat(blocks).numpy(force=True)
+
     def sensitivity(self) -> pd.Series:
         """Each input's PaD share in percent, largest first."""
         shares = pd.Series(self.shares.numpy(force=True), self.info["inputs"], name="share_percent")
@@ -140,7 +154,7 @@ class Regressor(nn.Module):
 
     def error_scale(self, value: Tensor) -> Tensor:
         """How errors grow with the predicted value itself."""
-        return value.sqrt() if self.target.transform == "sqrt" else torch.ones_like(value)
+        return value ** {"identity": 0.0, "sqrt": 0.5, "log": 1.0}[self.target.transform]
 
     def _aligned(self, features: Features) -> Tensor:
         if self.radial is None:
@@ -161,7 +175,7 @@ class Regressor(nn.Module):
         low, high = value - domain.calibration * spread, value + domain.calibration * spread
         columns = {
             "value": value,
-            "low": low.clamp(min=0) if self.target.transform == "sqrt" else low,
+            "low": low if self.target.transform == "identity" else low.clamp(min=0),
             "high": high,
             "in_domain": (position.distance <= domain.limit) & value.isfinite(),
             "distance": position.distance,

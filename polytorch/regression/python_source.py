@@ -7,7 +7,7 @@ from polytorch.errors import InputError
 from polytorch.nn import ACTIVATIONS, MLPTensors
 from polytorch.nn.activations import SOFT_LEAST, SOFT_MOST
 from polytorch.regression.model import Regressor
-from polytorch.regression.scaling import SqrtScaler
+from polytorch.regression.scaling import LogScaler, SqrtScaler
 
 _SIGMOID = "(1 + math.tanh({} / 2)) / 2"  # which cannot overflow
 FORMULAS = {
@@ -29,6 +29,8 @@ FORMULAS = {
     "leaky_relu": "max(x, 0.01 * x)",
     "relu": "max(x, 0.0)",
 }
+
+_INVERSES: dict[type, str] = {SqrtScaler: "max({}, 0.0) ** 2", LogScaler: "math.exp({})"}
 
 _MODULE = '''\
 """One network of a polytorch model. It checks no domain and gives no interval."""
@@ -104,5 +106,5 @@ def python_source(regressor: Regressor, member: int, function: str, purpose: str
         ),
         function=function,
         purpose=purpose,
-        unscaled=f"max({unscaled}, 0.0) ** 2" if isinstance(output, SqrtScaler) else unscaled,
+        unscaled=_INVERSES.get(type(output), "{}").format(unscaled),
     )

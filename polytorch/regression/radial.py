@@ -17,15 +17,16 @@ def squared_distances(a: Tensor, b: Tensor) -> Tensor:
 
 
 def neurons(a: Tensor, centres: Tensor, smoothness: Tensor) -> Tensor:
-    """Matérn 3/2 neurons at a smoothness of 0, Gaussians at 1, and a blend of the two between.
+    """Exponential neurons at a smoothness of -1, Matérn 3/2 at 0, Gaussians at 1, or a blend.
 
-    Matérn neurons suit rough functions, such as a property of chemical structure.
+    The first two suit rough functions, such as a property of chemical structure.
     """
     squared = squared_distances(a, centres)
-    r = math.sqrt(3) * (squared + 1e-12).sqrt()  # the root has no slope at 0
-    matern = (1 + r) * torch.exp(-r)
+    r = (squared + 1e-12).sqrt()  # the root has no slope at 0
+    matern = (1 + math.sqrt(3) * r) * torch.exp(-math.sqrt(3) * r)
     # Products with subnormal numbers are many times slower, so the far tail is cut short.
-    return matern + smoothness * (torch.exp(squared.clamp(max=400) / -2) - matern)
+    other = torch.exp(-torch.where(smoothness < 0, r, squared / 2).clamp(max=200))
+    return matern + smoothness.abs() * (other - matern)
 
 
 class RadialTensors(NamedTuple):

@@ -15,7 +15,7 @@ from torch import Tensor
 from polytorch.nn import gaussian_process as gp
 from polytorch.regression.features import Fingerprint, flattened
 from polytorch.regression.radial import RadialTensors, neurons
-from polytorch.regression.settings import RbfSettings
+from polytorch.regression.settings import SMOOTHNESS, RbfSettings
 
 LIKELIHOOD_ROWS = 1000  # enough to settle the widths and amplitudes
 MAX_ACTIVATIONS = 10**8  # rows × centres, which take 800 MB
@@ -120,7 +120,7 @@ def _likeliest(
         if settings.profile == "mixed":
             smoothness = odds**3 / (1 + odds**3)  # cubed, so that it can come very close to an end
         else:
-            smoothness = torch.full_like(odds, settings.profile == "gaussian")
+            smoothness = torch.full_like(odds, SMOOTHNESS[settings.profile])
         return Covariance(
             widths, smoothness, radial, linear, additive, noise + settings.least_noise
         )

@@ -61,8 +61,19 @@ class SqrtScaler(Scaler):
         return super().inverse(scaled).clamp(min=0).square()
 
 
+class LogScaler(Scaler):
+    """Scales the logarithm of a target whose errors are in proportion to it."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.log())
+
+    def inverse(self, scaled: Tensor) -> Tensor:
+        return super().inverse(scaled).exp()
+
+
 def output_scaler_type(scaling: str, target: Target) -> type[Scaler]:
-    return SqrtScaler if target.transform == "sqrt" and scaling != "range" else Scaler
+    kinds = {"identity": Scaler, "sqrt": SqrtScaler, "log": LogScaler}
+    return Scaler if scaling == "range" else kinds[target.transform]
 
 
 def fit_output_scaler(y: Tensor, scaling: str, target: Target) -> Scaler:

@@ -13,7 +13,8 @@ MAX_NEURONS = 500
 MAX_WEIGHT = 1e6
 MAX_CENTRES = 10_000
 ADAM = "torch.optim.Adam"
-PROFILES = ("matern", "gaussian", "mixed")
+SMOOTHNESS = {"exponential": -1.0, "matern": 0.0, "gaussian": 1.0}
+PROFILES = (*SMOOTHNESS, "mixed")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class RbfSettings:
     share: float | None = 0.6  # of the prediction; 0: no RBF network; null: by held-out errors
     centres: int = 3000  # at most; a longer table has a random choice of its rows
     steps: int = 25  # up the marginal likelihood
-    profile: str = "matern"  # of the neurons; `mixed` lets the likelihood blend the other two
+    profile: str = "matern"  # of the neurons; `mixed` lets the likelihood blend the smoothest two
     least_noise: float = 4e-3  # a variance, where that of the target is 1
     grow: bool = False  # a Gaussian network grown by forward selection, alone, in place of all else
     spread: float | None = None  # of the grown network, in scaled inputs; null: by validation

@@ -9,7 +9,8 @@ from typing import Literal
 class Target:
     name: str
     unit: str = ""
-    transform: Literal["identity", "sqrt"] = "identity"  # "sqrt" if errors grow with the value
+    # "log" if errors are in proportion to the value, and "sqrt" if they grow more slowly
+    transform: Literal["identity", "sqrt", "log"] = "identity"
     possible: tuple[float, float] = (-math.inf, math.inf)  # a prediction outside is withheld
     symbol: str = ""  # for reports, where that is not the name
 
