@@ -1,53 +1,96 @@
-"""Train the Tg model that the package ships: python scripts/train_pretrained_tg.py RUN_FOLDER
+"""Train the Tg model that the package ships: python scripts/train_pretrained_tg.py
 
-POLYTORCH_DATA must point to the reference measurements. The run folder holds their rows, so keep it
-out of the repository. The figures printed are those of docs/tg-model-card.md.
+It learns from polytorch/tg/measured.csv. Its intervals are sized by the errors on whole sources that
+were left out, and the table of those errors is that of docs/tg-model-card.md.
 """
 
-import argparse
-import os
-from pathlib import Path
+from typing import cast
 
+import numpy as np
 import pandas as pd
 
-import polytorch
-from polytorch.api import SHIPPED_TG
-from polytorch.tg.fit import RESULTS, scores
-from polytorch.tg.repeat_unit import parse
+from polytorch import config
+from polytorch.tg.base import SHIPPED_MODEL, measured_rows
+from polytorch.tg.learning import learn
+from polytorch.tg.model import TgModel
+from polytorch.tg.settings import TgSettings
+from polytorch.tg.training_rows import TrainingRows
+from polytorch.training import validation
+from polytorch.training.session import Session
 
-SOURCES = ["bicerano.csv", "membranes.csv", "tang.csv"]
+# The marginal likelihood favours a steep trend, which suits the polymers within a source and does
+# no better on a new one. So the Gaussian process keeps its starting values.
+OVERRIDES = ["rbf.steps=0"]
+LEFT_OUT = [
+    ["bicerano"],
+    ["tang"],
+    ["openpoly"],
+    ["rhnet"],
+    ["polyid", "electrolytes", "pilania", "penzel"],  # each is too small to score alone
+]
 
 
-def merged(folder: Path) -> pd.DataFrame:
-    """One row a polymer, with the median of the tables' medians. Stereoisomers stay apart."""
-    table = pd.concat(polytorch.read_tg(folder / name).assign(source=name) for name in SOURCES)
-    table["smiles"] = [parse(smiles).smiles for smiles in table["smiles"]]
-    by_source = table.groupby(["smiles", "source"])["tg_K"].median().unstack()
-    gaps = (by_source.max(axis=1) - by_source.min(axis=1))[by_source.count(axis=1) > 1]
-    print(f"{len(table)} rows, {len(by_source)} polymers. {len(gaps)} are in several tables,")
-    print(f"which differ by {gaps.mean():.1f} K on average and by over 10 K for {sum(gaps > 10)}.")
-    polymers = by_source.notna().assign(tg_K=by_source.median(axis=1)).reset_index()
-    polymers.attrs = {"sources": SOURCES}
-    return polymers
+def trained(rows: TrainingRows) -> TgModel:
+    settings = cast(TgSettings, config.compose("tg", OVERRIDES))
+    return learn(None, settings, Session(settings.trainer), "", base=rows)[0]
 
 
-def print_scores(rows: pd.DataFrame) -> None:
-    crossed = rows[[f"cross_validated_{name}" for name in RESULTS]].set_axis(RESULTS, axis=1)
-    crossed["given_K"] = rows["tg_K"]
-    inside = crossed["in_domain"]
-    parts = {"all": crossed, "in domain": crossed[inside], "out of domain": crossed[~inside]}
-    parts |= {name: crossed[rows[name]] for name in SOURCES}
-    print(pd.DataFrame({name: scores(part) for name, part in parts.items()}).T.round(2).to_string())
+def without_sources(rows: TrainingRows, sources: list[str]) -> pd.DataFrame:
+    """Estimates of the polymers that only these sources have, by a model of all the others."""
+    theirs = rows.table["source"].isin(sources).to_numpy()
+    new = rows[~np.isin(rows.polymers, rows.polymers[~theirs])]
+    model = trained(rows[~theirs])
+    estimates = model.estimate(new.inputs).assign(given=new.tg_K, sources=", ".join(sources))
+    assert model.regressor.domain is not None
+    by_distance_K = float(model.regressor.domain.calibration) * estimates["spread"]
+    estimates["added_K"] = estimates["high"] - estimates["value"] - by_distance_K
+    # A polymer counts once, by its middle value.
+    estimates = estimates.assign(polymer=new.polymers).sort_values("given")
+    middle = estimates.groupby("polymer")["given"].transform("size") // 2
+    return estimates[estimates.groupby("polymer").cumcount() == middle]
+
+
+def interval_factor(estimates: pd.DataFrame, errors_K: pd.Series, spread: str) -> float:
+    """The factor on a spread that gives 90% coverage of the median source that was left out.
+
+    One source of unusual chemistry would otherwise widen the intervals of all polymers.
+    """
+    by_source = (errors_K.clip(lower=0) / estimates[spread]).groupby(estimates["sources"])
+    return float(np.median([validation.half_width(part.to_numpy()) for _, part in by_source]))
+
+
+def print_errors(estimates: pd.DataFrame, calibration: float) -> None:
+    rows = estimates.assign(error=estimates["value"] - estimates["given"])
+    rows["covered"] = rows["error"].abs() <= calibration * rows["spread"] + rows["added_K"]
+    parts = {"All": rows, "In domain": rows[rows["in_domain"]]}
+    parts |= {"Out of domain": rows[~rows["in_domain"]]}
+    parts |= {f"`{sources}`": part for sources, part in rows.groupby("sources", sort=False)}
+    print("| Polymers | Count | Mean absolute error | Median | Bias | Within the interval |")
+    for name, part in parts.items():
+        error = part["error"]
+        print(
+            f"| {name} | {len(part)} | {error.abs().mean():.1f} K | {error.abs().median():.1f} K "
+            f"| {error.mean():+.1f} K | {part['covered'].mean():.0%} |"
+        )
+
+
+def main() -> None:
+    rows = measured_rows()
+    estimates = pd.concat([without_sources(rows, sources) for sources in LEFT_OUT])
+    model = trained(rows)
+    domain = model.regressor.domain
+    assert domain is not None
+    print(f"Leaving out single polymers gives an interval factor of {domain.calibration:.4f},")
+    blend, mlps = ((estimates[name] - estimates["given"]).abs() for name in ("value", "committee"))
+    domain.calibration.fill_(interval_factor(estimates, blend - estimates["added_K"], "spread"))
+    model.regressor.coarse_domain.calibration.fill_(
+        interval_factor(estimates, mlps, "coarse_spread")
+    )
+    print(f"and leaving out sources {domain.calibration:.4f}.")
+    print_errors(estimates, float(domain.calibration))
+    model.save(SHIPPED_MODEL, complete=True)
+    print(f"{SHIPPED_MODEL}: {SHIPPED_MODEL.stat().st_size / 1e6:.1f} MB,", *model.info["elements"])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, metavar="RUN_FOLDER")
-    args = parser.parse_args()
-    if "POLYTORCH_DATA" not in os.environ:
-        parser.error("POLYTORCH_DATA is not set")
-    table = merged(Path(os.environ["POLYTORCH_DATA"]) / "tg")
-    model = polytorch.fit_tg(table, overrides=["split.test=0", "cv.folds=5"], out=args.out)
-    model.save(SHIPPED_TG)
-    print_scores(pd.read_csv(args.out / "predictions.csv"))
-    print(f"{SHIPPED_TG}: {SHIPPED_TG.stat().st_size / 1e6:.1f} MB,", *model.info["elements"])
+    main()

@@ -8,8 +8,13 @@ from polytorch.cli.table_options import add_table_options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a table or list of SMILES")
     parser.add_argument("--smiles", nargs="+", action="extend", metavar="S", help="repeat units")
-    sets = "the paper's 21 (as without this option), or the default recipe's"
-    parser.add_argument("--recipe", choices=["paper", "default"], default="paper", help=sets)
+    parser.add_argument(
+        "--recipe",
+        choices=["paper", "default", "default-1"],
+        default="paper",
+        help="the paper's 21 (as without this option), the default recipe's, or those that "
+        "default models in format 1 files read",
+    )
     add_table_options(parser)
 
 

@@ -1,5 +1,7 @@
 """Chemical families by substructure: those of Epure et al. (2021), and the other main chains."""
 
+from functools import lru_cache
+
 from rdkit import Chem
 
 from polytorch.tg.repeat_unit import RepeatUnit
@@ -29,6 +31,7 @@ _HALOGENS = {"F", "Cl", "Br", "I"}
 FAMILIES = ("polyolefin", "halogenated_polyolefin", *_SUBSTITUENTS, *_LINKAGES, "other")
 
 
+@lru_cache(maxsize=2**12)
 def family(unit: RepeatUnit) -> str:
     """One of `FAMILIES`. The paper's have a main chain of saturated carbon or ether."""
     chain = unit.chain()

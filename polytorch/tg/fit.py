@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from polytorch.io.results import beside
-from polytorch.regression import fitting
 from polytorch.regression.evaluation import Evaluation, evaluate, run_scores
+from polytorch.regression.fitting import Fitted
 from polytorch.regression.splits import Groups, Splits, split, whole_groups
-from polytorch.tg.descriptors import sets
-from polytorch.tg.model import TG, TgModel
+from polytorch.tg.base import base_under, comparison
+from polytorch.tg.learning import learn
+from polytorch.tg.model import TgModel
 from polytorch.tg.settings import TgSettings
 from polytorch.tg.training_rows import TrainingRows, conflicts, training_rows
 from polytorch.training.session import Session
+from polytorch.training.validation import Mask
+
+CONTRADICTED = 2.0  # half-widths of a 90% interval, which about one sound row in a hundred exceeds
 
 
 @dataclass(frozen=True)
@@ -26,24 +29,43 @@ class TgFit:
     predictions: pd.DataFrame
     metrics: dict[str, Any]
     conflicts: pd.DataFrame
+    contradicted: pd.DataFrame  # by row position: `given_K`, and `expected_K` from the other rows
 
 
 def fit(table: pd.DataFrame, settings: TgSettings, session: Session) -> TgFit:
-    rows = training_rows(table, settings, progress=bool(session.folder))
-    conflicting, parts = conflicts(rows), splits(rows, settings)
+    """Learn from a table, score the rows that the settings hold out, and refit."""
+    rows = training_rows(table, settings, progress=session.shows_progress)
+    conflicting, parts, base = conflicts(rows), splits(rows, settings), base_under(rows, settings)
+
+    def learn_from(kept: Mask, stage: str) -> tuple[TgModel, Fitted]:
+        others = base
+        if base is not None and _holds_out_families(rows, settings):
+            absent = np.setdiff1d(rows.families(), rows[kept].families())
+            others = base[~np.isin(base.families(), absent)]
+        return learn(rows[kept], settings, session, stage, others)
+
     evaluation = evaluate(
-        lambda kept, stage: learn(rows[kept], settings, session, stage),
+        learn_from,
         lambda model, asked: model.estimate(rows.inputs[asked]),
         rows.tg_K,
         parts,
         settings.split.refit,
         session,
     )
+    learned = parts.sets["training"] | settings.split.refit  # the saved model's rows
+    contradicted = _contradicted(rows, learned, evaluation.saved)
     metrics = evaluation.metrics
     metrics["conflicting_polymers"] = len(conflicting)
-    metrics["runs"] = run_scores(evaluation.scored, rows.features, rows.tg_K, parts.sets)
+    metrics["contradicted_rows"] = len(contradicted)
+    metrics["baselines"] = _baselines(rows, parts, evaluation.held_out)
+    if base is not None and len(set(rows.polymers[learned])) > 1:
+        alone = learn(rows[learned], settings, session, "own")[1]
+        metrics["comparison"] = comparison(rows[learned], alone, evaluation.saved)
+    metrics["runs"] = run_scores(evaluation.scored, rows.features, rows.ordinary_K, parts.sets)
     predictions = beside(rows.table, evaluation.predictions)
-    return TgFit(evaluation.model, rows, evaluation, predictions, metrics, conflicting)
+    return TgFit(
+        evaluation.model, rows, evaluation, predictions, metrics, conflicting, contradicted
+    )
 
 
 def splits(rows: TrainingRows, settings: TgSettings) -> Splits:
@@ -56,18 +78,26 @@ def splits(rows: TrainingRows, settings: TgSettings) -> Splits:
     return split(table, polymers, settings, test)
 
 
-def learn(
-    rows: TrainingRows, settings: TgSettings, session: Session, stage: str
-) -> tuple[TgModel, fitting.Fitted]:
-    """One model from these rows alone."""
-    tg_K, scaling = torch.tensor(rows.tg_K), settings.data.scaling
-    fitted = fitting.fit(rows.features, tg_K, TG, scaling, settings, session, stage)
-    units = [row.unit for row in rows.inputs.rows if row.unit]
-    info = {
-        "recipe": settings.recipe,
-        "sources": rows.table.attrs.get("sources", []),
-        "descriptors": rows.descriptors,
-        "descriptor_version": sets.VERSION,
-        "elements": sorted({element for unit in units for element in unit.elements}),
-    }
-    return TgModel(fitted.regressor, info), fitted
+def _holds_out_families(rows: TrainingRows, settings: TgSettings) -> bool:
+    by_our_families = settings.cv.column == "family" and "family" not in rows.table
+    return by_our_families or bool(settings.split.families)
+
+
+def _baselines(rows: TrainingRows, parts: Splits, held_out: pd.DataFrame) -> dict[str, float]:
+    """The errors on the held-out rows of two guesses that need no model."""
+    means = np.full(len(rows.tg_K), np.nan)
+    for left_out in parts.folds or [~parts.sets["training"]]:
+        means[left_out] = rows.tg_K[~left_out].mean()
+    nearest = [polymers[0].shown_K if polymers else np.nan for polymers in held_out["neighbours"]]
+    guesses = pd.DataFrame({"mean_mae_K": means[held_out.index], "nearest_mae_K": nearest})
+    errors = guesses.sub(held_out["given"].to_numpy(), axis="index").abs().mean()
+    return {str(name): float(mae) for name, mae in errors.dropna().items()}
+
+
+def _contradicted(rows: TrainingRows, learned: Mask, fitted: Fitted) -> pd.DataFrame:
+    """The rows that lie far from what the others predict, worst first."""
+    own, count = rows[learned], learned.sum()
+    expected_K = fitted.held_out[:count].numpy() + own.inputs.shifts_K
+    table = pd.DataFrame({"given_K": own.tg_K, "expected_K": expected_K}, np.flatnonzero(learned))
+    misfit = pd.Series(fitted.misfit[:count].numpy(), table.index)
+    return table.loc[misfit[misfit > CONTRADICTED].sort_values(ascending=False).index]

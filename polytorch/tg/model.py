@@ -1,46 +1,54 @@
 """A fitted predictor of the glass transition temperature."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from polytorch.errors import InputError
-from polytorch.io.model_file import StoredModel
+from polytorch.io.model_file import PRIVATE, StoredModel
 from polytorch.regression import migration
 from polytorch.regression.model import Regressor, is_private
 from polytorch.regression.python_source import python_source
 from polytorch.regression.target import Target
+from polytorch.tg import evidence, stereo
 from polytorch.tg.descriptors import sets
 from polytorch.tg.descriptors.batches import Row
+from polytorch.tg.descriptors.words import in_words
 from polytorch.tg.inputs import Inputs
+from polytorch.tg.known import KnownPolymers, Polymer
 
 POSSIBLE_K = (50.0, 1000.0)  # no polymer's Tg lies outside
-TG = Target("tg", unit="K", transform="sqrt", possible=POSSIBLE_K, symbol="Tg")
-_INPUTS_OF_SOURCE = {
-    None: "each name in INPUTS",
-    "paper": "the columns of `polytorch describe`",
-    "default": "the columns of `polytorch describe --recipe default`",
-}
+TG = Target("tg", unit="K", transform="log", possible=POSSIBLE_K, symbol="Tg")
+RESULTS = ["value", "low", "high", "in_domain", "note", "measured_K", "nearest"]
+NEIGHBOURS = 3
 
 
 class TgModel(StoredModel):
-    """A `Regressor` on the descriptors of a repeat unit, or on a table's own columns."""
+    """Predicts Tg from the descriptors of a repeat unit, or from a table's own columns.
+
+    Attributes:
+        regressor: The networks, which know the ordinary polymer and no stereochemistry.
+        known: The training polymers. It is empty without the model's private file.
+    """
 
     task = "tg"
 
     def __init__(self, regressor: Regressor, info: Mapping[str, Any]) -> None:
         super().__init__({**info, **regressor.info})
         self.regressor = regressor
+        self.known = KnownPolymers.from_plain(info.get(PRIVATE, {}).get("known", {}))
+        self._descriptors = sets.set_of_version(info["descriptors"], info["descriptor_version"])
+        # Models of version 1 refuse unseen elements, and learned each Tg whatever its tacticity.
+        self._first_version = info["descriptor_version"] == 1
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], info: dict[str, Any]) -> Self:
-        if info["descriptor_version"] != sets.VERSION:
-            version = info["descriptor_version"]
-            raise InputError(f"it needs version {version} of the descriptors. Upgrade polytorch.")
-        return cls(Regressor.from_tensors(tensors, "regressor.", TG, info), info)
+        target = replace(TG, transform="sqrt") if info["descriptor_version"] == 1 else TG
+        return cls(Regressor.from_tensors(tensors, "regressor.", target, info), info)
 
     @classmethod
     def migrated(
@@ -69,28 +77,63 @@ class TgModel(StoredModel):
 
         Returns:
             `tg_K`, `tg_low_K`, `tg_high_K`, `in_domain` and `note`, with the table's index. A row
-            that gets no number keeps its place, with the reason in `note`.
+            that gets no number keeps its place, with the reason in `note`. `measured_K` is the
+            value that the model learned if it knows the polymer, and `nearest` names the most
+            similar ones that it knows.
         """
-        estimates = self.estimate(self._inputs(table, progress, processes))
-        results = estimates[["value", "low", "high", "in_domain", "note"]]
-        return results.rename(columns=TG.columns).set_axis(table.index)
+        return self.predict_homopolymers(table, progress, processes)
+
+    def predict_homopolymers(
+        self, table: pd.DataFrame, progress: bool = False, processes: int = 1
+    ) -> pd.DataFrame:
+        """`predict` for endless chains of one repeat unit."""
+        estimates = self.estimate(self.inputs(table, progress, processes))
+        return estimates[RESULTS].rename(columns=TG.columns).set_axis(table.index)
+
+    def inputs(self, table: pd.DataFrame, progress: bool = False, processes: int = 1) -> Inputs:
+        """The rows of a table, described as this model reads them."""
+        if self._descriptors is None:
+            return Inputs.from_columns(table, self.columns)
+        inputs = Inputs.from_smiles(table, self._descriptors, progress, processes)
+        further = [name for name in self.columns if name not in inputs.values]
+        return inputs.with_stereochemistry(table).with_columns(table, further)
 
     def estimate(self, inputs: Inputs) -> pd.DataFrame:
-        """`Regressor.estimate` of rows that are already described, with a `note` for each."""
+        """`Regressor.estimate` of rows that are already described, revised by their chemistry.
+
+        It gains the columns `note`, `measured_K` and `nearest`, and `neighbours` with each row's
+        nearest known polymers themselves.
+        """
+        if self._first_version:
+            inputs = replace(inputs, rows=list(map(self._as_first_version, inputs.rows)))
         estimates = self.regressor.estimate(inputs.features())
-        refusals = list(map(self._refusal, inputs.rows, estimates["value"]))
-        refused = np.array(refusals, dtype=bool)
-        estimates.loc[refused, ["value", "low", "high", "committee"]] = np.nan
-        estimates["in_domain"] &= ~refused
-        caveats = map(_caveats, inputs.rows, estimates["unlike"])
-        return estimates.assign(note=[a or b for a, b in zip(refusals, caveats, strict=True)])
+        faulty = np.array([bool(row.fault) for row in inputs.rows], dtype=bool)
+        estimates.loc[faulty, ["value", "low", "high", "committee"]] = math.nan
+        weighed = self._evidence(inputs, estimates)
+        half_widths = np.array([row.half_width_K for row in weighed], dtype=float)
+        value = estimates["value"] + inputs.shifts_K
+        neighbours = self._neighbours(inputs, value.notna().tolist())
+        return estimates.assign(
+            value=value,
+            low=(value - half_widths).clip(lower=0),
+            high=value + half_widths,
+            committee=estimates["committee"] + inputs.shifts_K,
+            in_domain=estimates["in_domain"] & np.array([row.familiar for row in weighed], bool),
+            note=[" ".join(row.notes) for row in weighed],
+            measured_K=np.array([row.measured_K for row in weighed], dtype=float),
+            nearest=list(map(evidence.listed, neighbours)),
+            neighbours=pd.Series(neighbours, dtype=object),
+        )
 
     def encode(self, table: pd.DataFrame) -> Tensor:
         """The rows of a table as the one tensor that `forward` takes, [rows, features]."""
-        return self.regressor.encode(self._inputs(table).features())
+        return self.regressor.encode(self.inputs(table).features())
 
     def forward(self, x: Tensor) -> Tensor:
-        """Rows from `encode` -> Tg in K, [rows]. It passes `torch.export`, and checks no domain."""
+        """Rows from `encode` -> the ordinary homopolymer's Tg in K, [rows].
+
+        It passes `torch.export`, and checks no domain.
+        """
         return self.regressor(x)
 
     def sensitivity(self) -> pd.Series:
@@ -99,25 +142,46 @@ class TgModel(StoredModel):
 
     def to_python(self, member: int = 0) -> str:
         """One MLP, counted from the fittest, as the source of a function that needs only `math`."""
-        inputs = _INPUTS_OF_SOURCE[self.info["descriptors"]]
+        described = f"the columns of `polytorch describe --recipe {self._descriptors}`"
+        inputs = described if self._descriptors else "each name in INPUTS"
         purpose = f"Tg in kelvin, from a mapping that has {inputs}."
         return python_source(self.regressor, member, "tg_K", purpose)
 
-    def _inputs(self, table: pd.DataFrame, progress: bool = False, processes: int = 1) -> Inputs:
-        if self.info["descriptors"] is None:
-            return Inputs.from_columns(table, self.columns)
-        return Inputs.from_smiles(table, self.info["descriptors"], progress, processes)
-
-    def _refusal(self, row: Row, tg_K: float) -> str:
+    def _as_first_version(self, row: Row) -> Row:
         if row.unit and (unseen := row.unit.elements.difference(self.info["elements"])):
-            return f"No training polymer contains {', '.join(sorted(unseen))}."
-        if not row.fault and np.isnan(tg_K):
-            return "The model gives no possible Tg this far from its training rows."
-        return row.fault
+            return row._replace(fault=f"No training polymer contains {', '.join(sorted(unseen))}.")
+        return row._replace(effect=stereo.Effect(0.0, stereo.UNUSED)) if row.effect.note else row
 
+    def _evidence(self, inputs: Inputs, estimates: pd.DataFrame) -> list[evidence.Evidence]:
+        domain = self.regressor.domain or self.regressor.coarse_domain
+        # Errors are in proportion to Tg itself.
+        at_edge = float(domain.calibration * domain.spread(domain.limit)) * estimates["value"]
+        half_widths = estimates["high"] - estimates["value"]
+        columns = estimates["value"], half_widths, at_edge, estimates["unlike"]
+        return list(map(self._weigh, inputs.rows, *columns))
 
-def _caveats(row: Row, unlike: Sequence[str]) -> str:
-    caveats = [f"Unlike the training polymers, most in {', '.join(unlike)}."] if unlike else []
-    if row.unit and row.unit.has_stereo:
-        caveats.append("The model does not use the stated stereochemistry.")
-    return " ".join(caveats)
+    def _weigh(
+        self, row: Row, tg_K: float, half_width_K: float, at_edge_K: float, unlike: tuple[str, ...]
+    ) -> evidence.Evidence:
+        if math.isnan(tg_K):
+            reason = row.fault or "The model gives no possible Tg this far from its training rows."
+            return evidence.Evidence(math.nan, False, math.nan, [reason])
+        elements = self.info["elements"], self.info.get("rare_elements", ())
+        found = evidence.weigh(row, tg_K, half_width_K, self.known, *elements, at_edge_K)
+        if unlike:
+            words = in_words(unlike, sets.names(self._descriptors) if self._descriptors else ())
+            found.notes.insert(0, f"Unlike the training polymers, most in {words}.")
+        if row.effect.note:
+            found.notes.append(row.effect.note)
+        if self.regressor.domain is None:
+            found.notes.append("From the MLPs alone, as the model's private file is missing.")
+        return found
+
+    def _neighbours(self, inputs: Inputs, answered: list[bool]) -> list[list[Polymer]]:
+        if not self.known.polymers:
+            return [[] for _ in answered]
+        nearest = self.regressor.neighbours(inputs.features(), NEIGHBOURS).tolist()
+        return [
+            self.known.at(points) if ok else []
+            for points, ok in zip(nearest, answered, strict=True)
+        ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from polytorch.errors import require
 from polytorch.regression.scaling import SCALINGS
-from polytorch.regression.settings import RegressionSettings, Split
+from polytorch.regression.settings import RbfSettings, RegressionSettings, Split
 from polytorch.tg.descriptors.sets import SETS
 from polytorch.tg.families import FAMILIES
 
@@ -12,7 +12,9 @@ from polytorch.tg.families import FAMILIES
 @dataclass(frozen=True)
 class DataSettings:
     families: list[str] = field(default_factory=list)  # keep only these; empty: all
-    inputs: list[str] = field(default_factory=list)  # columns to use in place of the descriptors
+    inputs: list[str] = field(
+        default_factory=list
+    )  # columns; the descriptors only if `smiles` is one
     descriptors: str = "default"
     scaling: str = "standard"
 
@@ -41,5 +43,14 @@ def _require_families(key: str, families: list[str]) -> None:
 @dataclass(frozen=True)
 class TgSettings(RegressionSettings):
     task: str = "tg"
+    base: str | None = None  # `tg` learns from the shipped measurements as well
     data: DataSettings = field(default_factory=DataSettings)
+    # Tuned by leaving out whole sources of the shipped measurements.
+    rbf: RbfSettings = field(
+        default_factory=lambda: RbfSettings(share=0.8, steps=15, profile="exponential")
+    )
     split: TgSplit = field(default_factory=TgSplit)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.base in (None, "tg"), "base", self.base, "tg, or null")

@@ -23,6 +23,7 @@ CONFLICT_K = 10.0  # about what two laboratories differ by
 _is_bookkeeping = re.compile(
     r"(.*[ _])?(id|fold)|index|no\.?|row|split|set|unnamed.*", re.I
 ).fullmatch
+_names_polymers = re.compile(r"(polymer|sample|material)([ _]?name)?|name", re.I).fullmatch
 _names_tg = re.compile(r"(?<![a-z])t[ _]?g|glass.?transition|^unused ", re.I).search
 
 
@@ -31,18 +32,31 @@ class TrainingRows:
     table: pd.DataFrame
     inputs: Inputs
     tg_K: np.ndarray
+    weights: np.ndarray  # how far each row is trusted, as an inverse variance of which 1 is usual
     units: np.ndarray  # each row's `RepeatUnit`, or None where the table has no SMILES
     polymers: np.ndarray  # a number that a polymer's spellings and stereoisomers share
     descriptors: str | None  # the set's name, or None for the table's own columns
     left_out: list[str]  # a sentence for each real polymer that the descriptors do not cover
 
     def __getitem__(self, rows: np.ndarray) -> "TrainingRows":
-        by_row = ("table", "inputs", "tg_K", "units", "polymers")
+        by_row = ("table", "inputs", "tg_K", "weights", "units", "polymers")
         return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
 
     @property
     def features(self) -> Features:
         return self.inputs.features(redundant=self.descriptors == "default")
+
+    @property
+    def ordinary_K(self) -> np.ndarray:
+        """Tg without the effect of stated stereochemistry, which is what the networks learn."""
+        return self.tg_K - self.inputs.shifts_K
+
+    @property
+    def names(self) -> list[str]:
+        """Each row's name, from a column such as `name` or `Polymer`, or else empty."""
+        columns = [name for name in self.table if _names_polymers(str(name))]
+        cells = self.table[columns[0]] if columns else [None] * len(self.table)
+        return ["" if pd.isna(cell) else " ".join(str(cell).split()) for cell in cells]
 
     def families(self) -> np.ndarray:
         require_columns(self.table, ["smiles"])
@@ -57,14 +71,16 @@ def training_rows(
     _require_rows(len(table), "the table has")
     if len(table) > MAX_ROWS:
         raise InputError(f"A fit takes at most {MAX_ROWS} rows; the table has {len(table)}.")
-    if settings.data.inputs or "smiles" not in table:
-        names = settings.data.inputs or _ready_columns(table, settings)
-        descriptors, inputs = None, Inputs.from_columns(table, list(dict.fromkeys(names)))
-        units = [_unit(smiles) for smiles in table.get("smiles", [""] * len(table))]
-    else:
+    names = settings.data.inputs or (["smiles"] if "smiles" in table else [])
+    names = list(dict.fromkeys(names or _ready_columns(table, settings)))
+    if "smiles" in names:
         descriptors = settings.data.descriptors
-        inputs = Inputs.from_smiles(table, descriptors, progress)
+        inputs = Inputs.from_smiles(table, descriptors, progress).with_stereochemistry(table)
+        inputs = inputs.with_columns(table, [name for name in names if name != "smiles"])
         units = [row.unit for row in inputs.rows]
+    else:
+        descriptors, inputs = None, Inputs.from_columns(table, names)
+        units = [_unit(smiles) for smiles in table.get("smiles", [""] * len(table))]
 
     left_out = []
     for number, (row, value) in enumerate(zip(inputs.rows, tg, strict=True), 1):
@@ -79,7 +95,9 @@ def training_rows(
 
     keys = zip(units, map(tuple, inputs.values.to_numpy()), strict=True)
     polymers = pd.Series([unit.links if unit else row for unit, row in keys]).factorize()[0]
-    rows = TrainingRows(table, inputs, tg, np.array(units), polymers, descriptors, left_out)
+    rows = TrainingRows(
+        table, inputs, tg, np.ones(len(tg)), np.array(units), polymers, descriptors, left_out
+    )
     kept = np.array([not row.fault for row in inputs.rows])
     if families := settings.data.families:
         kept &= np.isin(rows.families(), families)
@@ -94,7 +112,9 @@ def conflicts(rows: TrainingRows) -> pd.DataFrame:
         unit.smiles if unit else f"that of row {row + 1}"
         for unit, row in zip(rows.units, first[which], strict=True)
     ]
-    given = pd.DataFrame({"polymer": names, "tg_K": rows.tg_K}).groupby("polymer", as_index=False)
+    given = pd.DataFrame({"polymer": names, "tg_K": rows.ordinary_K}).groupby(
+        "polymer", as_index=False
+    )
     table = given.agg(rows=("tg_K", "size"), least_K=("tg_K", "min"), most_K=("tg_K", "max"))
     gaps = table["most_K"] - table["least_K"]
     table = table.loc[gaps[gaps > CONFLICT_K].sort_values(ascending=False, kind="stable").index]

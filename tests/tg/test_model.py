@@ -23,8 +23,6 @@ def test_a_stiff_side_group_raises_tg(predict):
     [
         ("C=CC", "no chain ends"),
         (None, "empty"),
-        ("*O[Si](*)(C)C", "contains Si"),
-        ("*CC(*)[Sn](C)(C)C", "contains Sn"),
         ("*CC(*)C(=O)[O-]", "charged O"),
     ],
 )
@@ -35,15 +33,32 @@ def test_a_row_without_a_number_keeps_its_place_and_says_why(predict, smiles, no
     assert note in rows["note"][0]
 
 
+@pytest.mark.parametrize(
+    ("smiles", "note"),
+    [
+        ("*O[Si](*)(C)C", "contains Si"),
+        ("*CC(*)[Sn](C)(C)C", "contains Sn"),
+        ("*N=P(*)(OC)OC", "contains P"),
+        ("*c1ccc(*)[se]1", "contains Se"),
+        ("*CC(CN=[N+]=[N-])O*", "unusual groups"),
+    ],
+)
+def test_any_neutral_polymer_gets_a_number_if_only_out_of_domain(predict, smiles, note):
+    strange, familiar = predict(smiles, "*CC(*)Cl").itertuples()
+    assert not strange.in_domain
+    assert note in strange.note
+    assert strange.tg_high_K / strange.tg_K > familiar.tg_high_K / familiar.tg_K
+
+
 def test_unfamiliar_chemistry_and_unused_stereochemistry_are_noted(predict):
-    rows = predict("*OCCOC(=O)c1ccc(C(*)=O)cc1", "*C/C=C/C*")
+    rows = predict("*OCCOC(=O)c1ccc(C(*)=O)cc1", "*C/C=C(C)/C*")
     assert not rows["in_domain"][0]
     assert "Unlike the training polymers" in rows["note"][0]
     assert "stereochemistry" in rows["note"][1]
 
 
 def test_no_rows_give_no_rows(predict):
-    assert predict().shape == (0, 5)
+    assert predict().shape == (0, 7)
 
 
 def test_a_long_table_keeps_its_order_and_shows_progress(runs, capsys):

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from polytorch.errors import InputError
 from polytorch.tg.descriptors import sets
-from polytorch.tg.descriptors.environments import Fingerprint
+from polytorch.tg.descriptors.environments import Fingerprint, Series
 from polytorch.tg.repeat_unit import RepeatUnit, parse
+from polytorch.tg.stereo import Effect
 
 BLOCK_ROWS = 64
 ROWS_A_PROCESS = 1000  # fewer would not repay its start
@@ -19,6 +20,8 @@ class Row(NamedTuple):
     unit: RepeatUnit | None  # None for a bad SMILES, and for ready columns
     fingerprint: Fingerprint
     fault: str
+    series: Series | None = None
+    effect: Effect = Effect()  # of stereochemistry, which the descriptors do not see
 
 
 Described = tuple[list[float] | None, Row]  # a row that has a fault has no values
@@ -42,14 +45,14 @@ def _describe_block(descriptor_set: str, smiles: Sequence[Any]) -> list[Describe
     """A stage at a time, which keeps its code in the CPU's caches and saves a quarter."""
     units = _each(parse, smiles)
     chains = _each(RepeatUnit.chain, units)
-    papers = _each(sets.paper_descriptors, chains)
+    results = _each(partial(sets.features, descriptor_set=descriptor_set), chains)
     rows: list[Described] = []
-    for unit, chain, paper in zip(units, chains, papers, strict=True):
-        if isinstance(paper, InputError):
-            rows.append((None, Row(None if unit is paper else unit, {}, str(paper))))
+    for unit, result in zip(units, results, strict=True):
+        if isinstance(result, InputError):
+            rows.append((None, Row(None if unit is result else unit, {}, str(result))))
         else:
-            values, fingerprint = sets.features(chain, paper, descriptor_set)
-            rows.append((list(values.values()), Row(unit, fingerprint, "")))
+            values, fingerprint, series = result
+            rows.append((list(values.values()), Row(unit, fingerprint, "", series)))
     return rows
 
 

@@ -4,6 +4,7 @@ Bondi, J. Phys. Chem. 68, 441 (1964); Fedors, Polym. Eng. Sci. 14, 147 (1974); b
 van Krevelen, Properties of Polymers. A value marked "ours" fills a gap in their tables.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,6 +21,7 @@ class Group:
     smarts: str
     volume_cm3_mol: float
     energy_J_mol: float
+    listed: bool = True  # false for the rough estimate of one atom that the tables lack
 
 
 _IN_PERFLUORO_RUN = "$(C[CX4H0]F)"
@@ -127,23 +129,46 @@ _GROUPS = {
     ),
 }
 _SMALL_RING_J_MOL, _RING_J_MOL = 3140, 1050
-# The patterns above do not look at charge or at valence. Nitro groups are not ions.
-_ION_OR_RADICAL = Chem.MolFromSmarts(
-    "[!+0,#6&!v4,#7&v2,#15&v4;!$([NX3+](=O)[O-]);!$([O-][NX3+]=O)]"
-)
+_CM3_MOL_PER_CUBIC_ANGSTROM = 0.6022
+_UNLISTED_ATOM_J_MOL = 12_000  # about the median of Fedors' heteroatoms
+
+# The patterns above do not look at charge or at valence.
+_RADICAL = "#6&!v4,#7&+0&v2,#15&+0&v4"
+_CHARGED_BUT_NOT_NITRO = Chem.MolFromSmarts(f"[!+0,{_RADICAL};!$([NX3+](=O)[O-]);!$([O-][NX3+]=O)]")
+# Opposite charges on bonded atoms, as in an azide or an N-oxide, only spell a polar bond.
+_ION_OR_RADICAL = Chem.MolFromSmarts(f"[!+0,{_RADICAL},#8&+0&v1;!$([+]~[-]);!$([-]~[+])]")
 
 
 def find_groups(chain: Chain) -> list[Group]:
-    """Share out the repeat's atoms among the groups. A group may straddle the repeat's ends."""
-    if unusual := chain.matches(_ION_OR_RADICAL):
+    """Share out the repeat's atoms among the tables' groups, or raise `InputError`."""
+    if unusual := chain.matches(_CHARGED_BUT_NOT_NITRO):
         raise _no_group(chain, unusual[0][0])
-    symbols = {atom: chain.mol.GetAtomWithIdx(atom).GetSymbol() for atom in chain.atoms}
-    if unknown := sorted(set(symbols.values()) - _GROUPS.keys()):
+    found, unlisted = _share_out(chain)
+    symbols = {chain.mol.GetAtomWithIdx(atom).GetSymbol() for atom in unlisted}
+    if unknown := sorted(symbols - _GROUPS.keys()):
         raise InputError(
             f"The group tables have no values for the element {unknown[0]}. "
             f"They cover H, {', '.join(sorted(_GROUPS))}."
         )
+    if unlisted:
+        raise _no_group(chain, min(unlisted))
+    return found
 
+
+def estimate_groups(chain: Chain) -> list[Group]:
+    """`find_groups`, with a rough group for each atom that the tables lack, of any element.
+
+    Only ions and radicals raise `InputError`.
+    """
+    if unusual := chain.matches(_ION_OR_RADICAL):
+        raise _no_group(chain, unusual[0][0])
+    found, unlisted = _share_out(chain)
+    return found + [_rough_group(chain.mol.GetAtomWithIdx(atom)) for atom in sorted(unlisted)]
+
+
+def _share_out(chain: Chain) -> tuple[list[Group], set[int]]:
+    """The groups, which may straddle the repeat's ends, and the atoms that belong to none."""
+    symbols = {atom: chain.mol.GetAtomWithIdx(atom).GetSymbol() for atom in chain.atoms}
     free, found = set(chain.atoms), []
     for element, groups in _GROUPS.items():
         waiting = {atom for atom in free if symbols[atom] == element}
@@ -155,9 +180,15 @@ def find_groups(chain: Chain) -> list[Group]:
                 if len(atoms) == len(match) and atoms <= free:
                     free -= atoms
                     found.append(group)
-    if free:
-        raise _no_group(chain, min(free))
-    return found
+    return found, free
+
+
+def _rough_group(atom: Chem.Atom) -> Group:
+    """Bonded neighbours hide part of an atom's van der Waals sphere: about 30% for sulfur's two."""
+    radius = Chem.GetPeriodicTable().GetRvdw(atom.GetAtomicNum())
+    sphere = 4 / 3 * math.pi * radius**3 * _CM3_MOL_PER_CUBIC_ANGSTROM
+    volume = sphere * 0.85 ** atom.GetDegree()
+    return Group(f"[{atom.GetSymbol()}]", volume, _UNLISTED_ATOM_J_MOL, listed=False)
 
 
 def vdw_volume(groups: list[Group]) -> float:

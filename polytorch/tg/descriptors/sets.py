@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 import pandas as pd
 from rdkit import Chem
@@ -11,15 +12,22 @@ from rdkit import Chem
 from polytorch.errors import InputError, require
 from polytorch.tg.chemistry.chain import Chain
 from polytorch.tg.chemistry.graph import graph
-from polytorch.tg.descriptors import bicerano
-from polytorch.tg.descriptors.environments import Fingerprint, fingerprint
-from polytorch.tg.descriptors.groups import cohesive_energy, find_groups, vdw_volume
-from polytorch.tg.descriptors.structure import structure
+from polytorch.tg.descriptors import bicerano, first_default
+from polytorch.tg.descriptors.environments import Fingerprint, Series, fingerprint, series
+from polytorch.tg.descriptors.groups import (
+    cohesive_energy,
+    estimate_groups,
+    find_groups,
+    vdw_volume,
+)
+from polytorch.tg.descriptors.structure import VOLUME_AT_298K, structure
 from polytorch.tg.repeat_unit import parse
 
-VERSION = 1
+VERSION = 2
 """Model files record this. Raise it with any change to a descriptor's or fingerprint's value."""
 SETS = ("paper", "default")
+FIRST_DEFAULT = "default-1"
+"""What `default` was in version 1. The paper's set is the same in both versions."""
 
 _COUNTED_ELEMENTS = ("C", "H", "O", "N", "F", "Cl")
 NAMES: tuple[str, ...] = (
@@ -41,14 +49,28 @@ NAMES: tuple[str, ...] = (
     "entanglement_weight",
 )
 
-# Van Krevelen's rules for amorphous polymers, in units of the van der Waals volume.
-_VOLUME_AT_298K = 1.6
+# Van Krevelen's rule for glasses, in units of the van der Waals volume.
 _GLASS_EXPANSION_PER_K = 4.5e-4
 
 
+class Description(NamedTuple):
+    values: dict[str, float]
+    fingerprint: Fingerprint  # empty for the paper's set
+    series: Series
+
+
 def describe(smiles_list: str | Iterable[str], recipe: str = "paper") -> pd.DataFrame:
-    """One row for each SMILES, in order: the paper's 21 descriptors, or the `default` recipe's."""
-    require(recipe in SETS, "recipe", recipe, " or ".join(SETS))
+    """Compute the descriptors of repeat units.
+
+    Args:
+        smiles_list: One SMILES or several, each with two chain ends, such as `*CC(*)C`.
+        recipe: `paper` for the 21 of Epure et al., `default` for the default recipe's, or
+            `default-1` for those that default models in format 1 files read.
+
+    Returns:
+        A row for each SMILES, in order, and a column for each descriptor.
+    """
+    require(recipe in (*SETS, FIRST_DEFAULT), "recipe", recipe, " or ".join(SETS))
     if isinstance(smiles_list, str | bytes) or not isinstance(smiles_list, Iterable):
         smiles_list = [smiles_list]
     rows = []
@@ -65,19 +87,28 @@ def names(descriptor_set: str) -> tuple[str, ...]:
     return tuple(_values("*CC*", descriptor_set))
 
 
+def set_of_version(descriptor_set: str | None, version: int) -> str | None:
+    """Today's name of the set that a model file names. None stands for a table's own columns."""
+    if version > VERSION:
+        raise InputError(f"it needs version {version} of the descriptors. Upgrade polytorch.")
+    return FIRST_DEFAULT if (descriptor_set, version) == ("default", 1) else descriptor_set
+
+
 def _values(smiles: str, descriptor_set: str) -> dict[str, float]:
-    chain = parse(smiles).chain()
-    return features(chain, paper_descriptors(chain), descriptor_set)[0]
+    return features(parse(smiles).chain(), descriptor_set).values
 
 
-def features(
-    chain: Chain, paper: dict[str, float], descriptor_set: str
-) -> tuple[dict[str, float], Fingerprint]:
-    """All that a model reads of a polymer. The paper's set has no fingerprint."""
+def features(chain: Chain, descriptor_set: str) -> Description:
+    """All that a model reads of a polymer, or `InputError` if the set does not cover it."""
+    by_index = graph(chain)
+    atoms = by_index.values()
     if descriptor_set == "paper":
-        return paper, {}
-    atoms = graph(chain)
-    return structure(chain, atoms, paper), fingerprint(atoms.values())
+        return Description(paper_descriptors(chain), {}, series(atoms))
+    values = structure(chain, by_index, estimate_groups(chain))
+    if descriptor_set == FIRST_DEFAULT:
+        values |= first_default.differences(chain, by_index, paper_descriptors(chain))
+        return Description(values, fingerprint(atoms, trace=0), series(atoms))
+    return Description(values, fingerprint(atoms), series(atoms))
 
 
 def paper_descriptors(chain: Chain) -> dict[str, float]:
@@ -94,7 +125,7 @@ def paper_descriptors(chain: Chain) -> dict[str, float]:
     if formula.keys() - {"H"} <= bicerano.ELEMENTS:
         volume = bicerano.molar_volume(chain, indices)
     else:
-        volume = _VOLUME_AT_298K * vdw
+        volume = VOLUME_AT_298K * vdw
 
     values = {
         **{f"n_{element}": formula[element] for element in _COUNTED_ELEMENTS},

@@ -1,16 +1,19 @@
 """The `default` descriptors: what stiffens, loosens or binds a chain, for its size.
 
-Tg does not grow with the length of a repeat, so nearly all are ratios: to the repeat's heavy atoms,
-or to its length, the bonds along its main chain. The constants are rough by design, and none was
-fitted; the networks weigh the results.
+Each is a smooth function of ratios: to the repeat's heavy atoms, or to its length, the bonds along
+its main chain. None is a size, a least or a greatest, so a trace of comonomer in a long repeat
+moves each by a trace. The constants are rough by design, and none was fitted; the networks weigh
+the results.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from polytorch.tg.chemistry.chain import Chain
 from polytorch.tg.chemistry.graph import Atom
+from polytorch.tg.descriptors.groups import Group, cohesive_energy, vdw_volume
 
 Values = Iterator[tuple[str, float]]
 
@@ -20,8 +23,14 @@ _BULK = {"F": 0.6, "O": 0.7, "N": 0.9, "S": 1.2, "Si": 1.3, "Cl": 1.3, "Br": 1.6
 _PULL = {"N": 0.49, "O": 0.89, "F": 1.43, "Si": -0.65, "Cl": 0.61, "Br": 0.41}
 
 
+VOLUME_AT_298K = 1.6  # of an amorphous polymer, in van der Waals volumes, by van Krevelen's rule
+RIGID_CROWDING = 9.0  # a chain that cannot turn is like a very crowded one
+
+
 @dataclass(frozen=True)
-class _Repeat:
+class Repeat:
+    """A repeat's heavy atoms, sorted as the descriptors count them."""
+
     atoms: list[Atom]
     main: list[Atom]
     side: list[Atom]
@@ -30,48 +39,57 @@ class _Repeat:
     main_hinges: list[tuple[Atom, Atom]]
     side_hinges: list[tuple[Atom, Atom]]
 
+    @classmethod
+    def of(cls, chain: Chain, graph: dict[int, Atom]) -> Self:
+        atoms = list(graph.values())
+        hinges = [(atom, other) for atom in atoms for other in atom.hinges]
+        return cls(
+            atoms,
+            main=[atom for atom in atoms if atom.backbone],
+            side=[atom for atom in atoms if not atom.backbone],
+            length=len(chain.path) - 1,
+            main_hinges=[(a, b) for a, b in hinges if a.backbone and b.backbone],
+            side_hinges=[(a, b) for a, b in hinges if not (a.backbone and b.backbone)],
+        )
 
-def structure(chain: Chain, graph: dict[int, Atom], paper: Mapping[str, float]) -> dict[str, float]:
-    """`paper` holds the paper's descriptors of the same chain."""
-    atoms = list(graph.values())
-    hinges = [(atom, other) for atom in atoms for other in atom.hinges]
-    repeat = _Repeat(
-        atoms,
-        main=[atom for atom in atoms if atom.backbone],
-        side=[atom for atom in atoms if not atom.backbone],
-        length=len(chain.path) - 1,
-        main_hinges=[(a, b) for a, b in hinges if a.backbone and b.backbone],
-        side_hinges=[(a, b) for a, b in hinges if not (a.backbone and b.backbone)],
-    )
+
+def structure(chain: Chain, graph: dict[int, Atom], groups: list[Group]) -> dict[str, float]:
+    """The descriptors by name. `graph` and `groups` are those of `chain`."""
+    repeat = Repeat.of(chain, graph)
+    volume, energy = vdw_volume(groups), cohesive_energy(groups, chain)
     sections = (
-        _size_and_cohesion(repeat, paper),
-        _flexibility(repeat, paper),
+        _size_and_cohesion(repeat, volume, energy),
+        _flexibility(repeat, volume, energy),
+        _kinds_of_hinge(repeat),
         _hindrance(repeat),
         _substitution(repeat),
         _side_chains(repeat),
         _groups(repeat),
         _linkage(chain, graph),
+        [("unlisted_share", sum(not group.listed for group in groups) / len(graph))],
     )
     return {name: float(value) for section in sections for name, value in section}
 
 
-def _size_and_cohesion(repeat: _Repeat, paper: Mapping[str, float]) -> Values:
-    n, volume = len(repeat.atoms), paper["molar_volume_298K"]
-    yield "log_atoms", math.log(n)
-    yield "log_length", math.log(repeat.length)
+def _size_and_cohesion(repeat: Repeat, volume: float, energy: float) -> Values:
+    atoms, n = repeat.atoms, len(repeat.atoms)
+    mass = sum(atom.mass for atom in atoms)
     yield "main_atoms", len(repeat.main) / n
     yield "log_side_atoms", math.log1p(len(repeat.side) / repeat.length)
-    yield "log_atom_mass", math.log(sum(atom.mass for atom in repeat.atoms) / n)
-    yield "log_density", math.log(paper["density"])
-    yield "packing", paper["vdw_volume"] / volume
-    yield "solubility_parameter", math.sqrt(paper["cohesive_energy"] / volume)
-    for name in ("n_H", "chi0", "chi1", "vdw_volume", "cohesive_energy"):
-        yield f"{name.removeprefix('n_')}_per_atom", paper[name] / n
-    yield "charge", sum(map(_charge, repeat.atoms)) / n
-    yield "dipoles", sum(_charge(atom) for atom in repeat.atoms if _is_lone_end(atom)) / n
+    yield "log_atom_mass", math.log(mass / n)
+    yield "log_density", math.log(mass / (VOLUME_AT_298K * volume))
+    yield "solubility_parameter", math.sqrt(energy / (VOLUME_AT_298K * volume))
+    yield "H_per_atom", sum(atom.hydrogens for atom in atoms) / n
+    yield "chi0_per_atom", sum(atom.degree**-0.5 for atom in atoms) / n
+    bonds = sum((atom.degree * bond.to.degree) ** -0.5 for atom in atoms for bond in atom.bonds)
+    yield "chi1_per_atom", bonds / 2 / n
+    yield "vdw_volume_per_atom", volume / n
+    yield "cohesive_energy_per_atom", energy / n
+    yield "charge", sum(map(_charge, atoms)) / n
+    yield "dipoles", sum(_charge(atom) for atom in atoms if _is_lone_end(atom)) / n
 
 
-def _flexibility(repeat: _Repeat, paper: Mapping[str, float]) -> Values:
+def _flexibility(repeat: Repeat, volume: float, energy: float) -> Values:
     n, mass = len(repeat.atoms), sum(atom.mass for atom in repeat.atoms)
     parts = repeat.main_hinges, repeat.side_hinges
     rotatable = [len(hinges) / 2 for hinges in parts]
@@ -86,28 +104,39 @@ def _flexibility(repeat: _Repeat, paper: Mapping[str, float]) -> Values:
     # After Schneider's mass per flexible bond. A rigid rod counts as having a few.
     yield "log_mass_per_rotatable", math.log(mass / (sum(rotatable) + n / 50))
     yield "log_mass_per_main_rotatable", math.log(mass / (rotatable[0] + n / 50))
-    yield "log_volume_per_freedom", math.log(paper["vdw_volume"] / (sum(free) + n / 50))
-    yield "log_energy_per_rotatable", math.log(paper["cohesive_energy"] / (sum(rotatable) + n / 20))
+    yield "log_volume_per_freedom", math.log(volume / (sum(free) + n / 50))
+    yield "log_energy_per_rotatable", math.log(energy / (sum(rotatable) + n / 20))
     yield "log_rigid_piece", sum(size * math.log(size) for size in _rigid_pieces(repeat.atoms)) / n
 
 
-def _hindrance(repeat: _Repeat) -> Values:
+def _kinds_of_hinge(repeat: Repeat) -> Values:
+    """A rotatable bond loosens a chain most between two links such as CH₂ or O, least at a ring."""
+    n, main = len(repeat.atoms), repeat.main_hinges
+    for name, hinges in (("main", main), ("side", repeat.side_hinges)):
+        yield f"{name}_plain_hinges", sum(_is_plain(a) and _is_plain(b) for a, b in hinges) / 2 / n
+    yield "main_aryl_hinges", sum(a.aromatic for a, _ in main) / n
+    yield "main_hetero_hinges", sum("C" not in (a.symbol, b.symbol) for a, b in main) / 2 / n
+    yield "main_blocked_hinges", sum(_ortho(a) * _ortho(b) for a, b in main) / 2 / n
+    between_aryls = (a for a in repeat.main if all(bond.to.aromatic for bond in a.bonds))
+    yield "main_swivels", sum(map(_is_plain, between_aryls)) / n
+
+
+def _hindrance(repeat: Repeat) -> Values:
     n = len(repeat.atoms)
-    main, side = (
-        [_crowding(a, b) * _crowding(b, a) for a, b in hinges]
-        for hinges in (repeat.main_hinges, repeat.side_hinges)
-    )
+    main, side = crowdings(repeat.main_hinges), crowdings(repeat.side_hinges)
     yield "uncrowded", sum(1 / crowding for crowding in main + side) / n
-    main = main or [9.0]  # a chain that cannot turn is like a very crowded one
     yield "main_uncrowded", sum(1 / crowding for crowding in main) / n
-    yield "log_main_crowding", sum(map(math.log, main)) / len(main)
-    yield "log_least_crowding", math.log(min(main))
+    rigid = repeat.length / 20  # so that the means have a limit where no bond turns
+    logs = sum(map(math.log, main)) + rigid * math.log(RIGID_CROWDING)
+    yield "log_main_crowding", logs / (len(main) + rigid)
+    ease = sum(1 / crowding for crowding in main) + rigid / RIGID_CROWDING
+    yield "log_main_ease", math.log(ease / (len(main) + rigid))
     yield "main_ortho", sum(_ortho(a) for a, _ in repeat.main_hinges) / n
     yield "side_ortho", sum(_ortho(a) * 0.75**b.joints for a, b in repeat.side_hinges) / n
     yield "main_biaryl", sum(bool(a.rings and b.rings) for a, b in repeat.main_hinges) / 2 / n
 
 
-def _substitution(repeat: _Repeat) -> Values:
+def _substitution(repeat: Repeat) -> Values:
     """Two equal groups on one atom lower Tg, as in polyisobutylene; two unequal ones raise it."""
     groups = {
         atom: [bond.to for bond in atom.bonds if bond.order == 1 and not bond.to.backbone]
@@ -133,7 +162,7 @@ def _substitution(repeat: _Repeat) -> Values:
         yield name, count / repeat.length
 
 
-def _side_chains(repeat: _Repeat) -> Values:
+def _side_chains(repeat: Repeat) -> Values:
     """Bulk beside the main chain stiffens it, and bulk on a long tether plasticises it."""
     n = len(repeat.atoms)
     for depth in (1, 2, 3, 4):
@@ -145,7 +174,7 @@ def _side_chains(repeat: _Repeat) -> Values:
         yield f"past_{count}_joints", joints.count(count) / n
     for count in (4, 8):
         yield f"past_{count}_or_more_joints", sum(joint >= count for joint in joints) / n
-    yield "log_most_joints", math.log1p(max(joints, default=0))
+    yield "log_joints_per_atom", math.log1p(sum(joints) / n)
 
     for reach, fading in (("near", 0.5), ("wide", 0.75)):
         weights = {atom: fading**atom.joints for atom in repeat.atoms}
@@ -181,11 +210,17 @@ _ANYWHERE: dict[str, Callable[[Atom], float]] = {
     "nitrogen": lambda a: a.symbol == "N",
     "sulfur": lambda a: a.symbol == "S",
     "silicon": lambda a: a.symbol == "Si",
+    "phosphorus": lambda a: a.symbol == "P",
     "fluorine": lambda a: a.symbol == "F",
     "heavy_halogen": lambda a: a.symbol in ("Cl", "Br", "I"),
     "ring": lambda a: a.rings > 0,
     "amide": lambda a: a.symbol == "N" and _acyls(a) > 0,
     "imide": lambda a: a.symbol == "N" and _acyls(a) > 1,
+    "amide_donor": lambda a: a.symbol == "N" and a.hydrogens > 0 and _acyls(a) > 0,
+    "hydroxyl": lambda a: a.symbol == "O" and a.hydrogens > 0,
+    # The carbon of a carbonate, urethane or urea
+    "carbonic": lambda a: a.carbonyl and all(bond.to.symbol in ("O", "N") for bond in a.bonds),
+    "heteroaromatic": lambda a: a.aromatic and a.symbol != "C",
     "nitrile": lambda a: a.symbol == "N" and a.bonds[0].order == 3,
     "sulfonyl": lambda a: a.symbol == "O" and _doubly_bonded(a, "S", "P"),
     "methyl": lambda a: a.hydrogens == 3,
@@ -193,7 +228,7 @@ _ANYWHERE: dict[str, Callable[[Atom], float]] = {
 }
 
 
-def _groups(repeat: _Repeat) -> Values:
+def _groups(repeat: Repeat) -> Values:
     for prefix, atoms, tests in (
         ("main_", repeat.main, _PLACED),
         ("side_", repeat.side, _PLACED),
@@ -204,7 +239,7 @@ def _groups(repeat: _Repeat) -> Values:
 
 
 def _linkage(chain: Chain, graph: dict[int, Atom]) -> Values:
-    """Lone rings that carry the main chain straight on, and those that bend it."""
+    """Lone rings that carry the main chain straight on, and those that bend it, and small ones."""
     straight = [
         len(ring) == 6 and len(ring.intersection(chain.path)) == 4
         for ring in chain.rings
@@ -212,6 +247,7 @@ def _linkage(chain: Chain, graph: dict[int, Atom]) -> Values:
     ]
     yield "para_rings", straight.count(True) / len(graph)
     yield "bent_rings", straight.count(False) / len(graph)
+    yield "five_rings", sum(len(ring) == 5 for ring in chain.rings) / len(graph)
 
 
 def _freedom(a: Atom, b: Atom) -> float:
@@ -227,6 +263,11 @@ def _openness(atom: Atom) -> float:
     if atom.degree == 3:
         return 0.75 if atom.aromatic or atom.carbonyl else 0.55
     return 0.45
+
+
+def crowdings(hinges: list[tuple[Atom, Atom]]) -> list[float]:
+    """For each rotatable bond, the product of the bulk on its two ends."""
+    return [_crowding(a, b) * _crowding(b, a) for a, b in hinges]
 
 
 def _crowding(atom: Atom, across: Atom) -> float:
@@ -264,6 +305,10 @@ def _is_lone_end(atom: Atom) -> bool:
     bond, *others = atom.bonds
     twins = sum(other.symbol == atom.symbol for other in bond.to.neighbours) - 1
     return not others and (bond.order > 1 or not twins)
+
+
+def _is_plain(atom: Atom) -> bool:
+    return atom.degree == 2 and not atom.rings and atom.saturated
 
 
 def _kind(atom: Atom) -> tuple[str, int, int, bool]:

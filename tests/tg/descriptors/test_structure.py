@@ -3,7 +3,8 @@ import math
 import pytest
 
 import polytorch
-from polytorch.tg.descriptors.sets import features, paper_descriptors
+from polytorch.tg.descriptors.sets import features, names
+from polytorch.tg.descriptors.words import in_words
 from polytorch.tg.repeat_unit import parse
 
 PS, PET = "*CC(*)c1ccccc1", "*OCCOC(=O)c1ccc(C(*)=O)cc1"
@@ -11,12 +12,11 @@ PMDA = "*CCn1c(=O)c2cc3c(=O)n(*)c(=O)c3cc2c1=O"
 
 
 def default_features(smiles):
-    chain = parse(smiles).chain()
-    return features(chain, paper_descriptors(chain), "default")
+    return features(parse(smiles).chain(), "default")
 
 
 def fingerprint(smiles):
-    return default_features(smiles)[1]
+    return default_features(smiles).fingerprint
 
 
 def overlap(a, b):
@@ -35,7 +35,7 @@ def overlap(a, b):
         (PS, "side_aromatic_share", 6 / 8),
         (PS, "log_rigid_piece", 6 * math.log(6) / 8),
         ("*CC(*)C#N", "side_rotatable", 0),
-        ("*CC(*)CCCC", "log_most_joints", math.log(1 + 3)),
+        ("*CC(*)CCCC", "log_joints_per_atom", math.log(1 + (1 + 2 + 3 + 3) / 6)),
         (PET, "main_rotatable", 7 / 14),
         (PET, "main_ester_share", 2 / 14),
         (PET, "para_rings", 1 / 14),
@@ -64,12 +64,29 @@ def test_every_spelling_gives_the_same_features():
 
 @pytest.mark.parametrize("rod", ["*c1ccc(*)cc1", "*C#C*", "*=C=C=*", "*=CC=*", "*C1CC1*", "*S*"])
 def test_chains_with_no_side_groups_or_no_rotation_have_finite_values(rod):
-    try:
-        values = polytorch.describe(rod, "default")
-    except polytorch.InputError:
-        assert rod == "*=C=C=*"  # cumulenes are outside the group tables
-    else:
-        assert values.map(math.isfinite).all(axis=None)
+    assert polytorch.describe(rod, "default").map(math.isfinite).all(axis=None)
+
+
+@pytest.mark.parametrize("host", ["CC", "c1ccc(cc1)", "CC(CCCC)"])
+@pytest.mark.parametrize("guest", ["C(C)(C)", "CC(CCCCCCCC)", "P(=O)(C)O"])
+def test_descriptors_tend_to_the_homopolymers_as_a_comonomer_is_diluted(host, guest):
+    units = [f"*{host}*", f"*{host * 10}{guest}*", f"*{host * 80}{guest}*"]
+    pure, some, trace = polytorch.describe(units, "default").to_numpy()
+    assert (abs(trace - pure) <= 0.45 * abs(some - pure) + 0.002 * abs(pure) + 1e-9).all()
+
+
+@pytest.mark.parametrize("recipe", ["paper", "default", "default-1"])
+def test_every_descriptor_has_words_for_a_chemist(recipe):
+    assert "_" not in in_words(names(recipe), names(recipe))
+
+
+def test_homologues_share_a_series_and_isomers_do_not():
+    ethyl, octyl, ortho, ether = (
+        default_features(f"*CC(*){ring}").series
+        for ring in ("c1ccc(CC)cc1", "c1ccc(CCCCCCCC)cc1", "c1ccccc1CC", "c1ccc(OCC)cc1")
+    )
+    assert (octyl.key, octyl.methylenes - ethyl.methylenes) == (ethyl.key, 6)
+    assert len({ethyl.key, ortho.key, ether.key}) == 3
 
 
 def test_fingerprints_have_length_one_and_overlap_as_the_chemistry_does():

@@ -1,0 +1,154 @@
+"""The polymers that a model learned from, as evidence beside its predictions."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from statistics import median
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from polytorch.tg.descriptors.batches import Row
+from polytorch.tg.repeat_unit import parse
+
+SAME_FORM_K = 10.0  # values whose stereochemistry shifts Tg by more are of different materials
+NORMAL_90 = 1.645  # standard deviations either side of the mean that hold 90%
+PRIOR_SOURCES = 2  # the model's own interval counts for this many sources
+METHYLENE_G_MOL = 14.027
+ALKANE_K = 200.0  # about the Tg that long alkyl chains bring any polymer to
+# The share of the way to ALKANE_K that is in doubt, for each unit of mass fraction added past a
+# series' last member. Chosen so that the intervals of the long 4-alkylstyrenes reach 60 K down.
+DOUBT_PAST_SERIES = 1.5
+
+
+class Value(NamedTuple):
+    """One measurement of a polymer."""
+
+    tg_K: float
+    shift_K: float  # the part of it that is due to stated stereochemistry
+    weight: float
+    source: int  # shared by the values that come from one table
+
+
+@dataclass(frozen=True)
+class Polymer:
+    """A training polymer, whatever its spellings and stereoisomers, with all its measurements."""
+
+    smiles: str
+    name: str
+    series: int  # see `Series`
+    methylenes: int
+    values: list[Value]
+
+    @property
+    def label(self) -> str:
+        return self.name or self.smiles
+
+    @cached_property
+    def caption(self) -> str:
+        return f"{self.label} ({self.shown_K:.0f} K)"
+
+    @cached_property
+    def by_source_K(self) -> np.ndarray:
+        """Each source's median value, without the effect of stereochemistry."""
+        values = defaultdict(list)
+        for value in self.values:
+            values[value.source].append(value.tg_K - value.shift_K)
+        return np.array([median(theirs) for theirs in values.values()])
+
+    def measured_K(self, shift_K: float = 0.0) -> float:
+        """The weighted mean of the values of like stereochemistry, or NaN if there is none."""
+        alike = [value for value in self.values if abs(value.shift_K - shift_K) <= SAME_FORM_K]
+        return _weighted_mean(alike) if alike else math.nan
+
+    @property
+    def shown_K(self) -> float:
+        """The ordinary polymer's measured value if there is one, and else that of any form."""
+        measured_K = self.measured_K()
+        return _weighted_mean(self.values) if math.isnan(measured_K) else measured_K
+
+    def half_width_K(self, predicted_K: float, usual_K: float) -> float:
+        """The interval that a further measurement should fall in, given the model's usual one.
+
+        Sources that agree with the prediction narrow it, and sources that do not widen it.
+        """
+        errors = NORMAL_90 * (self.by_source_K - predicted_K)
+        squares = PRIOR_SOURCES * usual_K**2 + np.square(errors).sum()
+        return math.sqrt(squares / (PRIOR_SOURCES + len(errors) - 1))
+
+
+class PastSeries(NamedTuple):
+    """How far a polymer lies beyond the longest known member of its homologous series."""
+
+    last: Polymer
+    added_mass_fraction: float
+
+    @property
+    def doubt_K(self) -> float:
+        """What this adds to the half-width. Similar polymers of other series are a poor guide."""
+        share = min(1.0, DOUBT_PAST_SERIES * self.added_mass_fraction)
+        return share * abs(self.last.shown_K - ALKANE_K)
+
+
+class KnownPolymers:
+    """Looks up a model's training polymers by structure.
+
+    Args:
+        polymers: Each once.
+        points: For each point of the model's domain, its place in `polymers`.
+    """
+
+    def __init__(self, polymers: Sequence[Polymer] = (), points: Sequence[int] = ()) -> None:
+        self.polymers, self.points = list(polymers), list(points)
+        self._by_series: dict[int, list[Polymer]] = defaultdict(list)
+        for polymer in polymers:
+            self._by_series[polymer.series].append(polymer)
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        polymers = [
+            Polymer(smiles, name, series, methylenes, list(map(Value._make, values)))
+            for smiles, name, series, methylenes, values in plain.get("polymers", ())
+        ]
+        return cls(polymers, plain.get("points", ()))
+
+    def to_plain(self) -> dict[str, Any]:
+        """Lists and numbers, as a model file holds them."""
+        polymers = [
+            [p.smiles, p.name, p.series, p.methylenes, list(map(list, p.values))]
+            for p in self.polymers
+        ]
+        return {"polymers": polymers, "points": self.points}
+
+    def same(self, row: Row) -> Polymer | None:
+        """The row's own polymer, if it is known."""
+        if not (row.unit and row.series):
+            return None
+        for polymer in self._by_series.get(row.series.key, ()):
+            # A stored SMILES is read afresh, as another RDKit may spell its links otherwise.
+            if polymer.methylenes == row.series.methylenes and (
+                _parse(polymer.smiles).links == row.unit.links
+            ):
+                return polymer
+        return None
+
+    def past_series(self, row: Row) -> PastSeries | None:
+        """None unless the row has known homologues, and more CH₂ groups than any of them."""
+        if not row.series or row.series.key not in self._by_series:
+            return None
+        last = max(self._by_series[row.series.key], key=lambda polymer: polymer.methylenes)
+        added_g_mol = METHYLENE_G_MOL * (row.series.methylenes - last.methylenes)
+        return PastSeries(last, added_g_mol / row.series.mass_g_mol) if added_g_mol > 0 else None
+
+    def at(self, points: Sequence[int]) -> list[Polymer]:
+        """The polymers at these points of the domain, each once."""
+        return [self.polymers[i] for i in dict.fromkeys(self.points[point] for point in points)]
+
+
+_parse = lru_cache(maxsize=2**12)(parse)
+
+
+def _weighted_mean(values: Sequence[Value]) -> float:
+    return sum(v.weight * v.tg_K for v in values) / sum(v.weight for v in values)
