@@ -1,7 +1,7 @@
 """Train the Tg model that the package ships: python scripts/train_pretrained_tg.py
 
-It learns from polytorch/tg/measured.csv. Its intervals are sized by the errors on whole sources that
-were left out, and the table of those errors is that of docs/tg-model-card.md.
+It learns from polytorch/tg/measured.csv. Its intervals are sized by the errors on whole sources
+that were left out, and the table of those errors is that of docs/tg-model-card.md.
 """
 
 from typing import cast
@@ -11,6 +11,8 @@ import pandas as pd
 
 from polytorch import config
 from polytorch.tg.base import SHIPPED_MODEL, measured_rows
+from polytorch.tg.copolymers import published
+from polytorch.tg.copolymers.training import Measurements
 from polytorch.tg.learning import learn
 from polytorch.tg.model import TgModel
 from polytorch.tg.settings import TgSettings
@@ -88,6 +90,7 @@ def main() -> None:
     )
     print(f"and leaving out sources {domain.calibration:.4f}.")
     print_errors(estimates, float(domain.calibration))
+    model.mixing = Measurements(None, base=published.table()).mixing(model.predict_homopolymers)
     model.save(SHIPPED_MODEL, complete=True)
     print(f"{SHIPPED_MODEL}: {SHIPPED_MODEL.stat().st_size / 1e6:.1f} MB,", *model.info["elements"])
 

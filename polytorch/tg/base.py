@@ -43,7 +43,9 @@ def base_under(rows: TrainingRows, settings: TgSettings) -> TrainingRows | None:
         raise InputError(
             "base=tg needs a table of structures, as it has no values of other inputs."
         )
-    base, theirs = measured_rows(rows.descriptors), {unit.links for unit in rows.units}
+    if rows.compositions:  # a copolymer replaces no homopolymer
+        rows = rows[np.array([len(polymer.components) == 1 for polymer in rows.compositions])]
+    base, theirs = measured_rows(str(rows.descriptors)), {unit.links for unit in rows.units}
     kept = np.array([unit.links not in theirs for unit in base.units])
     if settings.data.families:
         kept &= np.isin(base.families(), settings.data.families)

@@ -11,6 +11,8 @@ from polytorch.regression.evaluation import Evaluation, evaluate, run_scores
 from polytorch.regression.fitting import Fitted
 from polytorch.regression.splits import Groups, Splits, split, whole_groups
 from polytorch.tg.base import base_under, comparison
+from polytorch.tg.copolymers.learning import estimate, homopolymer_rows, learn_polymers
+from polytorch.tg.copolymers.systems import systems
 from polytorch.tg.learning import learn
 from polytorch.tg.model import TgModel
 from polytorch.tg.settings import TgSettings
@@ -42,11 +44,11 @@ def fit(table: pd.DataFrame, settings: TgSettings, session: Session) -> TgFit:
         if base is not None and _holds_out_families(rows, settings):
             absent = np.setdiff1d(rows.families(), rows[kept].families())
             others = base[~np.isin(base.families(), absent)]
-        return learn(rows[kept], settings, session, stage, others)
+        return learn_polymers(rows[kept], settings, session, stage, others, rows.compositions)
 
     evaluation = evaluate(
         learn_from,
-        lambda model, asked: model.estimate(rows.inputs[asked]),
+        lambda model, asked: estimate(model, rows[asked]),
         rows.tg_K,
         parts,
         settings.split.refit,
@@ -58,10 +60,11 @@ def fit(table: pd.DataFrame, settings: TgSettings, session: Session) -> TgFit:
     metrics["conflicting_polymers"] = len(conflicting)
     metrics["contradicted_rows"] = len(contradicted)
     metrics["baselines"] = _baselines(rows, parts, evaluation.held_out)
-    if base is not None and len(set(rows.polymers[learned])) > 1:
-        alone = learn(rows[learned], settings, session, "own")[1]
-        metrics["comparison"] = comparison(rows[learned], alone, evaluation.saved)
-    metrics["runs"] = run_scores(evaluation.scored, rows.features, rows.ordinary_K, parts.sets)
+    own = None if base is None else homopolymer_rows(rows[learned], settings)
+    if own is not None and len(set(own.polymers)) > 1:
+        alone = learn(own, settings, session, "own")[1]
+        metrics["comparison"] = comparison(own, alone, evaluation.saved)
+    metrics["runs"] = _runs(rows, parts, evaluation.scored, base, settings)
     predictions = beside(rows.table, evaluation.predictions)
     return TgFit(
         evaluation.model, rows, evaluation, predictions, metrics, conflicting, contradicted
@@ -71,6 +74,9 @@ def fit(table: pd.DataFrame, settings: TgSettings, session: Session) -> TgFit:
 def splits(rows: TrainingRows, settings: TgSettings) -> Splits:
     """The rows of one polymer stay together. `cv.column=family` needs no such column."""
     table, polymers, test = rows.table, Groups(rows.polymers, "polymer"), None
+    if rows.compositions:
+        marks = table.filter(items=[settings.cv.column, settings.split.column])
+        polymers = systems(rows.compositions, marks)
     if settings.cv.column == "family" and "family" not in table:
         table = table.assign(family=rows.families())
     if families := settings.split.families:
@@ -83,19 +89,40 @@ def _holds_out_families(rows: TrainingRows, settings: TgSettings) -> bool:
     return by_our_families or bool(settings.split.families)
 
 
+def _runs(
+    rows: TrainingRows,
+    parts: Splits,
+    fitted: Fitted,
+    base: TrainingRows | None,
+    settings: TgSettings,
+) -> list[dict[str, Any]]:
+    """The MLPs know endless homopolymers only, so for other tables those are what is scored."""
+    if not rows.compositions:
+        return run_scores(fitted, rows.features, rows.ordinary_K, parts.sets)
+    seen = base if base is not None else homopolymer_rows(rows[parts.sets["training"]], settings)
+    assert seen is not None
+    training = {"training": np.ones(len(seen.tg_K), dtype=bool)}
+    return run_scores(fitted, seen.features, seen.ordinary_K, training)
+
+
 def _baselines(rows: TrainingRows, parts: Splits, held_out: pd.DataFrame) -> dict[str, float]:
-    """The errors on the held-out rows of two guesses that need no model."""
+    """The errors on the held-out rows of guesses that need no model."""
     means = np.full(len(rows.tg_K), np.nan)
     for left_out in parts.folds or [~parts.sets["training"]]:
         means[left_out] = rows.tg_K[~left_out].mean()
     nearest = [polymers[0].shown_K if polymers else np.nan for polymers in held_out["neighbours"]]
-    guesses = pd.DataFrame({"mean_mae_K": means[held_out.index], "nearest_mae_K": nearest})
-    errors = guesses.sub(held_out["given"].to_numpy(), axis="index").abs().mean()
-    return {str(name): float(mae) for name, mae in errors.dropna().items()}
+    guesses = {
+        "mean": means[held_out.index],
+        "nearest": nearest,
+        "fox": held_out.get("fox", np.nan),
+    }
+    errors = pd.DataFrame(guesses, held_out.index).sub(held_out["given"], axis="index").abs()
+    return {f"{name}_mae_K": float(mae) for name, mae in errors.mean().dropna().items()}
 
 
 def _contradicted(rows: TrainingRows, learned: Mask, fitted: Fitted) -> pd.DataFrame:
     """The rows that lie far from what the others predict, worst first."""
+    learned = learned & (not rows.has_copolymers)  # the networks have not seen those rows
     own, count = rows[learned], learned.sum()
     expected_K = fitted.held_out[:count].numpy() + own.inputs.shifts_K
     table = pd.DataFrame({"given_K": own.tg_K, "expected_K": expected_K}, np.flatnonzero(learned))

@@ -41,6 +41,7 @@ class Polymer:
     series: int  # see `Series`
     methylenes: int
     values: list[Value]
+    implied: bool = False  # never measured itself: its value follows from its copolymers
 
     @property
     def label(self) -> str:
@@ -48,7 +49,7 @@ class Polymer:
 
     @cached_property
     def caption(self) -> str:
-        return f"{self.label} ({self.shown_K:.0f} K)"
+        return f"{self.label} ({self.shown_K:.0f} K{', implied' * self.implied})"
 
     @cached_property
     def by_source_K(self) -> np.ndarray:
@@ -61,7 +62,7 @@ class Polymer:
     def measured_K(self, shift_K: float = 0.0) -> float:
         """The weighted mean of the values of like stereochemistry, or NaN if there is none."""
         alike = [value for value in self.values if abs(value.shift_K - shift_K) <= SAME_FORM_K]
-        return _weighted_mean(alike) if alike else math.nan
+        return _weighted_mean(alike) if alike and not self.implied else math.nan
 
     @property
     def shown_K(self) -> float:
@@ -109,15 +110,15 @@ class KnownPolymers:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         polymers = [
-            Polymer(smiles, name, series, methylenes, list(map(Value._make, values)))
-            for smiles, name, series, methylenes, values in plain.get("polymers", ())
+            Polymer(smiles, name, series, methylenes, list(map(Value._make, values)), implied)
+            for smiles, name, series, methylenes, values, implied in plain.get("polymers", ())
         ]
         return cls(polymers, plain.get("points", ()))
 
     def to_plain(self) -> dict[str, Any]:
         """Lists and numbers, as a model file holds them."""
         polymers = [
-            [p.smiles, p.name, p.series, p.methylenes, list(map(list, p.values))]
+            [p.smiles, p.name, p.series, p.methylenes, list(map(list, p.values)), p.implied]
             for p in self.polymers
         ]
         return {"polymers": polymers, "points": self.points}

@@ -10,6 +10,7 @@ import torch
 from polytorch.io.model_file import PRIVATE
 from polytorch.regression import fitting
 from polytorch.tg.chemistry.chain import spell
+from polytorch.tg.copolymers.training import IMPLIED
 from polytorch.tg.descriptors import sets
 from polytorch.tg.inputs import Inputs
 from polytorch.tg.known import KnownPolymers, Polymer, Value
@@ -106,11 +107,14 @@ def _known(rows: TrainingRows, sources: np.ndarray) -> list[Polymer]:
     known: dict[int, Polymer] = {}
     columns = rows.tg_K, rows.inputs.shifts_K, rows.weights, sources
     values = map(Value._make, zip(*(column.tolist() for column in columns), strict=True))
-    for number, row, name, value in zip(
-        rows.polymers, rows.inputs.rows, rows.names, values, strict=True
+    implied = rows.table.get(IMPLIED, [False] * len(rows.table))
+    for number, row, name, value, is_implied in zip(
+        rows.polymers, rows.inputs.rows, rows.names, values, implied, strict=True
     ):
         if row.unit and row.series:
             if number not in known:
-                known[number] = Polymer(spell(row.unit.links), name, *row.series[:2], [])
+                known[number] = Polymer(
+                    spell(row.unit.links), name, *row.series[:2], [], bool(is_implied)
+                )
             known[number].values.append(value)
     return list(known.values())

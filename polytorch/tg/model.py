@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from polytorch.regression.model import Regressor, is_private
 from polytorch.regression.python_source import python_source
 from polytorch.regression.target import Target
 from polytorch.tg import evidence, stereo
+from polytorch.tg.copolymers.mixing import Mixing
+from polytorch.tg.copolymers.prediction import predict_polymers
 from polytorch.tg.descriptors import sets
 from polytorch.tg.descriptors.batches import Row
 from polytorch.tg.descriptors.words import in_words
@@ -33,13 +36,14 @@ class TgModel(StoredModel):
     Attributes:
         regressor: The networks, which know the ordinary polymer and no stereochemistry.
         known: The training polymers. It is empty without the model's private file.
+        mixing: What leads from endless homopolymers to copolymers, blends and short chains.
     """
 
     task = "tg"
 
     def __init__(self, regressor: Regressor, info: Mapping[str, Any]) -> None:
         super().__init__({**info, **regressor.info})
-        self.regressor = regressor
+        self.regressor, self.mixing = regressor, Mixing()
         self.known = KnownPolymers.from_plain(info.get(PRIVATE, {}).get("known", {}))
         self._descriptors = sets.set_of_version(info["descriptors"], info["descriptor_version"])
         # Models of version 1 refuse unseen elements, and learned each Tg whatever its tacticity.
@@ -48,7 +52,9 @@ class TgModel(StoredModel):
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], info: dict[str, Any]) -> Self:
         target = replace(TG, transform="sqrt") if info["descriptor_version"] == 1 else TG
-        return cls(Regressor.from_tensors(tensors, "regressor.", target, info), info)
+        model = cls(Regressor.from_tensors(tensors, "regressor.", target, info), info)
+        model.mixing = Mixing.from_tensors(tensors, "mixing.", info.get("mixing_inputs", []))
+        return model
 
     @classmethod
     def migrated(
@@ -58,7 +64,7 @@ class TgModel(StoredModel):
         return {f"regressor.{name}": tensor for name, tensor in tensors.items()}, info
 
     def is_private(self, name: str) -> bool:
-        return is_private(name)
+        return is_private(name) or name.startswith("mixing.")
 
     @property
     def columns(self) -> list[str]:
@@ -67,10 +73,11 @@ class TgModel(StoredModel):
     def predict(
         self, table: pd.DataFrame, progress: bool = False, processes: int = 1
     ) -> pd.DataFrame:
-        """Tg with a 90% interval for each row's `smiles`, or for the columns it was trained on.
+        """Tg with a 90% interval for each row's polymer, or for the columns it was trained on.
 
         Args:
-            table: The polymers.
+            table: The polymers, as `smiles`, or as `smiles_1`, `fraction_1`, `smiles_2`, ... with
+                `basis`. Optional are `architecture`, `mn_g_mol` and `tg_1_K`, `tg_2_K`, ...
             progress: Show a bar for a long table.
             processes: How many share thousands of SMILES. With more than one, a script needs
                 `if __name__ == "__main__":`.
@@ -81,7 +88,10 @@ class TgModel(StoredModel):
             value that the model learned if it knows the polymer, and `nearest` names the most
             similar ones that it knows.
         """
-        return self.predict_homopolymers(table, progress, processes)
+        predict = partial(self.predict_homopolymers, progress=progress, processes=processes)
+        if self._descriptors is None:
+            return predict(table)
+        return predict_polymers(table, self.mixing, predict, ["meso_fraction", *self.columns])
 
     def predict_homopolymers(
         self, table: pd.DataFrame, progress: bool = False, processes: int = 1

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ import pandas as pd
 from polytorch.errors import InputError
 from polytorch.io.arrays import numbers, require_columns
 from polytorch.regression.features import Features
+from polytorch.tg.copolymers.compositions import Polymer, has_compositions, is_unsupported
+from polytorch.tg.copolymers.reading.labels import refuse_overlooked_columns
+from polytorch.tg.copolymers.training import by_main_unit, training_polymers
 from polytorch.tg.descriptors.sets import NAMES
 from polytorch.tg.families import family
 from polytorch.tg.inputs import Inputs
@@ -37,10 +41,18 @@ class TrainingRows:
     polymers: np.ndarray  # a number that a polymer's spellings and stereoisomers share
     descriptors: str | None  # the set's name, or None for the table's own columns
     left_out: list[str]  # a sentence for each real polymer that the descriptors do not cover
+    # Each row's polymer in a table with copolymers or molar masses. The inputs, units and polymers
+    # above are then those of the row's most abundant unit.
+    compositions: list[Polymer] = field(default_factory=list)
 
     def __getitem__(self, rows: np.ndarray) -> "TrainingRows":
         by_row = ("table", "inputs", "tg_K", "weights", "units", "polymers")
-        return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
+        kept = {name: getattr(self, name)[rows] for name in by_row}
+        return replace(self, **kept, compositions=list(compress(self.compositions, rows)))
+
+    @property
+    def has_copolymers(self) -> bool:
+        return any(len(polymer.components) > 1 for polymer in self.compositions)
 
     @property
     def features(self) -> Features:
@@ -59,21 +71,26 @@ class TrainingRows:
         return ["" if pd.isna(cell) else " ".join(str(cell).split()) for cell in cells]
 
     def families(self) -> np.ndarray:
-        require_columns(self.table, ["smiles"])
+        require_columns(self.table, [] if self.compositions else ["smiles"])
         return np.array([family(unit) if unit else "other" for unit in self.units])
 
 
 def training_rows(
-    table: pd.DataFrame, settings: TgSettings, progress: bool = False
+    table: pd.DataFrame, settings: TgSettings, progress: bool = False, fewest: int = MIN_ROWS
 ) -> TrainingRows:
     """The rows that have inputs and belong to the chosen families. A mistaken row is an error."""
     tg = numbers(table, ["tg_K"])[:, 0]
-    _require_rows(len(table), "the table has")
+    _require_rows(len(table), fewest, "the table has")
     if len(table) > MAX_ROWS:
         raise InputError(f"A fit takes at most {MAX_ROWS} rows; the table has {len(table)}.")
+    given, compositions = table, []
+    if has_compositions(table) and "smiles" in (settings.data.inputs or ["smiles"]):
+        compositions = training_polymers(table)
+        table = by_main_unit(table, compositions)
     names = settings.data.inputs or (["smiles"] if "smiles" in table else [])
     names = list(dict.fromkeys(names or _ready_columns(table, settings)))
     if "smiles" in names:
+        refuse_overlooked_columns(given, names)
         descriptors = settings.data.descriptors
         inputs = Inputs.from_smiles(table, descriptors, progress).with_stereochemistry(table)
         inputs = inputs.with_columns(table, [name for name in names if name != "smiles"])
@@ -86,7 +103,10 @@ def training_rows(
     for number, (row, value) in enumerate(zip(inputs.rows, tg, strict=True), 1):
         if not POSSIBLE_K[0] < value < POSSIBLE_K[1]:
             raise InputError(f"Row {number} of the table: no Tg is {value:g} K. Is it in kelvin?")
-        if row.fault and not row.unit:
+        is_real = row.unit or (
+            row.fault and descriptors and is_unsupported(table["smiles"].iloc[number - 1])
+        )
+        if row.fault and not is_real:
             raise InputError(f"Row {number} of the table: {row.fault}")
         if row.fault:
             smiles = table["smiles"].iloc[number - 1]
@@ -96,17 +116,21 @@ def training_rows(
     keys = zip(units, map(tuple, inputs.values.to_numpy()), strict=True)
     polymers = pd.Series([unit.links if unit else row for unit, row in keys]).factorize()[0]
     rows = TrainingRows(
-        table, inputs, tg, np.ones(len(tg)), np.array(units), polymers, descriptors, left_out
+        given, inputs, tg, np.ones(len(tg)), np.array(units), polymers, descriptors, left_out
     )
+    rows = replace(rows, compositions=compositions)
     kept = np.array([not row.fault for row in inputs.rows])
     if families := settings.data.families:
         kept &= np.isin(rows.families(), families)
-    _require_rows(kept.sum(), "data.families leaves" if families else "the descriptors cover")
+    reason = "data.families leaves" if families else "the descriptors cover"
+    _require_rows(kept.sum(), fewest, reason)
     return rows[kept]
 
 
 def conflicts(rows: TrainingRows) -> pd.DataFrame:
     """The polymers whose rows disagree, worst first. Stereoisomers are different polymers."""
+    if rows.compositions:  # copolymers and short chains differ for a reason
+        rows = rows[np.array([polymer.is_endless_homopolymer for polymer in rows.compositions])]
     _, first, which = np.unique(rows.polymers, return_index=True, return_inverse=True)
     names = [
         unit.smiles if unit else f"that of row {row + 1}"
@@ -136,9 +160,9 @@ def _unit(smiles: str) -> RepeatUnit | None:
         return None
 
 
-def _require_rows(count: int, reason: str) -> None:
-    if count < MIN_ROWS:
-        raise InputError(f"A fit takes at least {MIN_ROWS} rows; {reason} {count}.")
+def _require_rows(count: int, fewest: int, reason: str) -> None:
+    if count < fewest:
+        raise InputError(f"A fit takes at least {fewest} rows; {reason} {count}.")
 
 
 def _ready_columns(table: pd.DataFrame, settings: TgSettings) -> list[str]:

@@ -92,10 +92,8 @@ def test_intervals_widen_past_the_last_member_of_a_series(predict):
     assert "past poly(p-n-butyl styrene)" in rows["note"][1]
 
 
-UNITS = [
-    "CC", "CC(C)", "CC=CC", "CCO", "CC(Cl)", "CC(C#N)", "CC(O)", "CC(C(=O)O)", "CC(F)(F)", "CC(C)(C)",
-    "CC(c1ccccc1)", "CC(C)(C(=O)OC)", "CC(C(=O)OCCCC)", "O[Si](C)(C)", "OCCCCCC(=O)", "CC(C(N)=O)",
-]  # fmt: skip
+UNITS = ["CC", "CC(C)", "CC=CC", "CCO", "CC(Cl)", "CC(C#N)", "CC(O)", "CC(C(=O)O)", "CC(F)(F)"]
+UNITS += ["CC(c1ccccc1)", "CC(C)(C(=O)OC)", "O[Si](C)(C)", "OCCCCCC(=O)", "CC(C(N)=O)"]
 
 
 @settings(max_examples=25)

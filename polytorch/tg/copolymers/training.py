@@ -26,6 +26,7 @@ from polytorch.tg.copolymers.mixing import Z_90, Mixing
 from polytorch.tg.copolymers.mixtures import Mixtures
 from polytorch.tg.repeat_unit import RepeatUnit
 
+IMPLIED = "implied by copolymers"  # a column of `Measurements.homopolymers`
 MOST_ROWS = 4000  # and as many pairs of units; the Gaussian process costs their cube
 DETERMINED_K = 20.0  # an implied end with a smaller standard deviation counts as measured
 FEWEST_HOMOPOLYMERS = 4
@@ -72,7 +73,7 @@ class Measurements:
         parts = [part for part in (table, base) if part is not None]
         self.table, self.own_rows = parts[0], 0 if table is None else len(table)
         self.polymers = [polymer for part in parts for polymer in training_polymers(part)]
-        self.conditions = pd.concat([part.filter(["meso_fraction"]) for part in parts])
+        self.conditions = pd.concat([part.filter(["meso_fraction", *further]) for part in parts])
         collections = [] if base is None else base["collection"].factorize()[0] + 1
         self.source = torch.tensor([0] * self.own_rows + list(collections))
         self.has_copolymers = any(p.components[1:] for p in self.polymers[: self.own_rows])
@@ -102,6 +103,7 @@ class Measurements:
         kept = (implied["spread_K"] < DETERMINED_K) | (np.arange(len(implied)) < lacking)
         parts = [part for part in (measured, implied.loc[kept, ["smiles", "tg_K"]]) if len(part)]
         table = pd.concat(parts, ignore_index=True) if parts else measured
+        table[IMPLIED] = np.arange(len(table)) >= len(measured)
         table.attrs = self.table.attrs
         return table
 
@@ -139,7 +141,6 @@ class Measurements:
             self.source.tolist(),
             [polymer.composition for polymer in self.polymers],
             map(tuple, self.conditions.astype(str).to_numpy().tolist()),
-            map(tuple, self.values.tolist()),
             strict=True,
         )
         flory_fox = molar_mass.fit_flory_fox(pd.Series(alike).factorize()[0], keys, tg_K, mn_g_mol)

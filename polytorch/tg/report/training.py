@@ -42,9 +42,13 @@ def _worst(fit: TgFit) -> list[Section]:
     drawn = {
         f"Row {row + 1}: {given_K:.0f} K, predicted {tg_K:.0f} K": unit.smiles
         for row, given_K, tg_K, _ in worst.itertuples()
-        if (unit := fit.rows.units[row])
+        if (unit := fit.rows.units[row]) and not fit.rows.has_copolymers
     }
-    given = fit.rows.table.iloc[worst.index].filter(["name", "smiles"]).set_axis(worst.index)
+    given = (
+        fit.rows.table.iloc[worst.index]
+        .filter(regex=r"^(name|smiles|(smiles|fraction)_\d+)$")
+        .set_axis(worst.index)
+    )
     table = worst.join(given)
     table.insert(0, "row", worst.index + 1)
     text = (
