@@ -10,7 +10,7 @@ from polytorch.dma.reading.columns import MODULI, no_moduli, pairs_among
 from polytorch.io.tables.account import Account
 from polytorch.io.tables.blocks import Block
 from polytorch.io.tables.sheet import NoTableError, Sheet
-from polytorch.io.tables.text import SAMPLE_ROWS
+from polytorch.io.tables.splitting import SAMPLE_ROWS
 
 SHIFTED = "of a shifted master curve"
 

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from polytorch.errors import InputError
 from polytorch.io.tables import limits
 from polytorch.io.tables.account import Account
-from polytorch.io.tables.headings import Heading, has_unit
+from polytorch.io.tables.headings import Heading
+from polytorch.io.tables.names import has_unit
 from polytorch.io.tables.numbers import is_number
 from polytorch.io.tables.options import TableOptions, option
 from polytorch.io.tables.sheet import Row, Sheet, Unclear, padded

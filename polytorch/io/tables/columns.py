@@ -14,11 +14,12 @@ from polytorch.errors import InputError
 from polytorch.io.csv_output import unescape
 from polytorch.io.tables.account import Account
 from polytorch.io.tables.blocks import Block
+from polytorch.io.tables.conversion import Conversion, conversion_for
 from polytorch.io.tables.headings import CHOSEN, DOUBTFUL, Vocabulary
 from polytorch.io.tables.numbers import Notation, is_ambiguous, is_missing
 from polytorch.io.tables.options import TableOptions, column_option, option
 from polytorch.io.tables.sheet import Unclear
-from polytorch.io.tables.units import Unit, find_unit, split_quantity, symbols
+from polytorch.io.tables.units import split_quantity
 
 Values = NDArray[np.float64]
 Faults = Mapping[str, Callable[[pd.DataFrame], pd.Series]]
@@ -27,12 +28,8 @@ AMBIGUOUS = (
     "may have a decimal mark or a thousands mark. Say which decimal mark the file uses, "
     f"with {option('decimal', 'comma')} or --decimal point"
 )
-_ONE = np.ones(1)
 _is_identifier = re.compile(r"0\d+|\d{16,}").fullmatch
 _is_unused = re.compile(r"[-+]?0*[.,]?0*(?:e[-+]?0+)?|-?9{3,}(?:[.,][09]*)?", re.I).fullmatch
-# What is left of a scale that was not understood, in a unit and in a name that the user chose.
-_unit_hides_scale = re.compile(r"\d *(?:\^|[a-z]*pa|psi|n/|dyn)|[×%]|1/[kc°]", re.I).search
-_name_hides_scale = re.compile(r"[×^]|^1(?:0+)?/|^sqrt|√").search
 _declared_decimal = re.compile(r"#DECIMAL:\W*(POINT|COMMA)", re.I).match
 
 
@@ -56,6 +53,7 @@ class Columns:
         """The best of the columns for one role. Equally good ones must hold the same values."""
         headings = self.block.headings
         if len(candidates) > 1 and all(headings[index].rank != CHOSEN for index in candidates):
+            # A bare `t` with values may be the time, and does not outvote a column of zeros.
             named = [
                 i for i in candidates if headings[i].rank != DOUBTFUL or len(headings[i].stem) > 2
             ]
@@ -93,15 +91,13 @@ class Columns:
 
     def quantity(self, index: int) -> Values:
         """The column in SI units, with NaN for its gaps."""
-        heading = self.block.headings[index]
-        unit = None if heading.kind == "number" else self._unit(index)
-        exponent = self._exponent(index, unit)
-        scale = heading.scale.describe(exponent) if heading.scale else ""
-        self._take(index, f", in {unit.symbol}{scale}" if unit else scale)
-        values = self._in_si(index, self.numbers(index), unit)
+        numbers = self.numbers(index)
+        convert = self._conversion(index, numbers)
+        self._take(index, str(convert))
+        values, unit = convert(numbers), convert.unit
         if unit is None:
             return values
-        self.account.units.setdefault(heading.kind, unit.symbol)
+        self.account.units.setdefault(unit.kind, unit.symbol)
         if unit.symbol == "K" and (cold := np.flatnonzero((values < 0) & (values > -273.15))).size:
             raise self.bad_cell(
                 index, cold[0], "is below absolute zero. Is the unit °C, not K? Correct it"
@@ -112,8 +108,7 @@ class Columns:
         """`quantity` for a column that is not needed. Text is NaN, and no unit gives None."""
         values = np.array(self.notation.read_all(self.block.cells[index]), dtype=np.float64)
         try:
-            is_number = self.block.headings[index].kind == "number"
-            return self._in_si(index, values, None if is_number else self._unit(index))
+            return self._conversion(index, values)(values)
         except InputError:
             return None
 
@@ -187,73 +182,18 @@ class Columns:
             or Notation(decimal="" if sheet.separator == ";" else ".")
         )
 
-    def _unit(self, index: int) -> Unit:
-        heading = self.block.headings[index]
-        name, known = f"{heading.kind}_unit", symbols(heading.kind)
-        typed = self.options.unit(heading.kind)
-        given = find_unit(str(typed), heading.kind) if typed else None
+    def _conversion(self, index: int, numbers: Values) -> Conversion:
         where = f"{self.block.place}: {self._name(index)}"
-        if typed and not given:
-            raise InputError(f"{typed!r} is no {heading.kind} unit. Use {', '.join(known)}.")
-        stated = heading.unit and [heading.unit.to_si(1), self._in_si(index, _ONE, heading.unit)[0]]
-        if given and heading.unit and stated and given.to_si(1) not in stated:
-            raise InputError(
-                f"{where} is in {heading.unit.symbol}, which contradicts {option(name, str(typed))}"
-                ". That option is for columns without a unit."
-            )
-        if heading.unit:
-            return heading.unit
-        enclosed = "" if heading.scale else "".join(re.findall(r"[(\[/].*", heading.label))
-        if _unit_hides_scale(heading.written_unit or enclosed):
-            raise self._unclear_scale(index)
-        if given:
-            return given
-        fault = f"the unclear unit {heading.written_unit!r}" if heading.written_unit else "no unit"
-        likely = self._likely_unit(index)
-        raise Unclear(
-            f"{where} has {fault}. Give one of {', '.join(known)}, as in {option(name, likely)}.",
-            {name: likely},
-        )
-
-    def _likely_unit(self, index: int) -> str:
-        """A unit that suits the column's size, to serve as the example in a message."""
-        heading = self.block.headings[index]
-        largest = max(
-            (self.notation.read(cell) or 0 for cell in self.block.cells[index]), default=0
-        )
-        if heading.kind == "modulus" and (largest > 1e5 or heading.scale):
-            return "Pa"
-        if heading.kind == "frequency" and re.match("ang|omega|[ωw]", heading.stem):
-            return "rad/s"
-        return symbols(heading.kind)[0].lstrip("°")
-
-    def _in_si(self, index: int, values: Values, unit: Unit | None) -> Values:
-        if scale := self.block.headings[index].scale:
-            values = scale.restore(values, self._exponent(index, unit))
-        return unit.to_si(values) if unit else values
-
-    def _exponent(self, index: int, unit: Unit | None) -> int:
-        heading = self.block.headings[index]
-        exponent = heading.scale.exponent(heading.kind, unit) if heading.scale else 0
-        if exponent is None or _name_hides_scale(heading.stem):
-            raise self._unclear_scale(index)
-        return exponent
-
-    def _unclear_scale(self, index: int) -> InputError:
-        return InputError(
-            f"{self.block.place}: {self._name(index)} has a scale that is unclear. Put a power of "
-            "ten before the unit, as in (10^6 Pa), or give the values themselves."
-        )
+        return conversion_for(self.block.headings[index], self.options, where, numbers)
 
     def _agree(self, first: int, second: int) -> bool:
         """Whether two columns say the same, such as a frequency in Hz and in rad/s."""
         one, other = self.block.headings[first], self.block.headings[second]
         if (one.unit, one.scale) == (other.unit, other.scale):
             return self.block.cells[first] == self.block.cells[second]
-        if bool(one.unit) != bool(other.unit):
+        ours, theirs = self.glance(first), self.glance(second)
+        if ours is None or theirs is None:
             return False
-        ours = self._in_si(first, self.numbers(first), one.unit)
-        theirs = self._in_si(second, self.numbers(second), other.unit)
         if one.kind == "temperature":
             return np.allclose(ours, theirs, rtol=0, atol=0.2, equal_nan=True)
         return np.allclose(ours, theirs, rtol=0.01, atol=0, equal_nan=True)

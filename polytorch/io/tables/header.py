@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from polytorch.io.tables.headings import EXTRA_WORD, Heading, Vocabulary, find_condition
+from polytorch.io.tables.headings import EXTRA_WORD, Heading, Vocabulary
+from polytorch.io.tables.names import find_condition
 from polytorch.io.tables.numbers import is_number
 from polytorch.io.tables.scales import split_scale
 from polytorch.io.tables.sheet import Row, padded

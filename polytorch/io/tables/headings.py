@@ -1,36 +1,28 @@
-"""What a column's name says: `E' (MPa) at 1 Hz` has a role, a unit and a condition."""
+"""Which role a column has, by the names that a reader knows and those that the user gives."""
 
 import re
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 from polytorch.errors import InputError
 from polytorch.io.csv_output import unescape
-from polytorch.io.tables.numbers import MINUS, is_number
+from polytorch.io.tables.names import CONDITION, LONGEST_NAME, is_called, splits, squeeze, without
+from polytorch.io.tables.numbers import is_number
 from polytorch.io.tables.scales import Scale, split_scale
 from polytorch.io.tables.units import UNITS, Unit, find_unit
 
 CHOSEN, USUAL, DOUBTFUL, FALLBACK, EXTRA_WORD = range(5)
 
-_LONGEST_NAME = 100
 _NO_UNIT = ("", "1", "–", "au", "none", "unitless", "dimensionless")
-_BEFORE_UNIT = re.compile(r"[\s_/,(\[{.-]+(?:in[\s_]+)?|(?<=[a-z'\"])(?=[A-Z])|(?=[°℃])")
-_CONDITION = re.compile(
-    r"(?:(?:@|(?<![a-z])at|\b(?:f|t|ω|freq\w*|temp\w*)\s*[=:]?)[\s_]*|(?<![a-z\d.,^])(?<!\^-))"
-    rf"(?P<quantity>(?:[-{MINUS}](?=[\d.,]+\s*°?[CF]))?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?"
-    r"\s*(?:k?Hz|rad/s|°?[CKF]))(?![a-z])",
-    re.I,
-)
 _FULL_WIDTH = str.maketrans("（）［］【】／，", "()[][]/,")
 _WORD = re.compile(r"[^\s_()\[\]/]+")
 _MOST_WORDS = 6
 _is_harmless = re.compile(r"mean|av(?:g|erage)\.?|meas(?:ured)?\.?|values?", re.I).fullmatch
 # With one of these words, a name means another quantity, or one that was not measured.
 _changes_meaning = re.compile(
-    r"(?:std|dev|err|uncert|varia|fit|model|pred|calc|comp|sim|theor|est|ref|reduc|shift|norm|rel"
+    r"(?:std|dev|err|uncert|varia|fit|model|pred|calc|comput|compli|sim|theor|est|ref|reduc|shift|norm|rel"
     r"|diff|min|max|start|end|init|final|onset|peak|ambient|room|melt|cur|anneal|transition|glass"
     r"|sampling|reson|natural|cross|bulk|stress|ratio|rate|slope|offset|range|limit|change).*"
     r"|s\.?[de]m?\.?|ci\d*|delta|fox|ml|[gm±σδΔ]|.*[%×^*=].*",
@@ -47,6 +39,10 @@ class Name:
     pattern: str
     symbol: bool = False  # so short that only its unit tells: `t` is time, `F` is force
     fallback: bool = False  # taken only where the file has nothing better
+
+    @cached_property
+    def matches(self) -> Callable[[str], object]:
+        return re.compile(self.pattern).fullmatch
 
 
 @dataclass(frozen=True)
@@ -75,10 +71,10 @@ class Vocabulary:
     chosen: tuple[tuple[str, str], ...] = ()
 
     def choosing(self, columns: Mapping[str, str]) -> Self:
-        roles = {_squeeze(name.role): name.role for name in self.names}
+        roles = {squeeze(name.role): name.role for name in self.names}
         chosen = []
         for key, column in columns.items():
-            role = roles.get(_squeeze(str(key))) or self.role_of(str(key))
+            role = roles.get(squeeze(str(key))) or self.role_of(str(key))
             if not role:
                 raise InputError(
                     f"A column cannot be read as {key!r}. Choose from {', '.join(roles.values())}."
@@ -91,9 +87,9 @@ class Vocabulary:
 
     def count(self, row: Sequence[str]) -> int:
         """How many of the row's cells are names that this vocabulary knows."""
-        cells = [cell for cell in row if 0 < len(cell) <= _LONGEST_NAME and not is_number(cell)]
+        cells = [cell for cell in row if 0 < len(cell) <= LONGEST_NAME and not is_number(cell)]
         return sum(
-            bool(self.role_of(cell)) or any(_is_called(cell, column) for _, column in self.chosen)
+            bool(self.role_of(cell)) or any(is_called(cell, column) for _, column in self.chosen)
             for cell in cells
         )
 
@@ -109,27 +105,15 @@ class Vocabulary:
         return tuple(headings)
 
 
-def find_condition(text: str) -> str:
-    """The frequency or temperature that is all of `text`, as in `f = 1 Hz`. Otherwise empty."""
-    match = _CONDITION.fullmatch(text.strip("()[] ")) if len(text) <= _LONGEST_NAME else None
-    return match["quantity"] if match else ""
-
-
-def has_unit(label: str, kind: str) -> bool:
-    """Whether a column of any name states a unit of this kind."""
-    splits = _splits(split_scale(label[:_LONGEST_NAME], "", shares=False)[0])
-    return any(find_unit(written, kind) for _, written, _ in splits)
-
-
 @lru_cache(maxsize=4096)
 def _heading(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading:
     name, unit_cell = unescape(name), unit_cell.strip("()[] ")
     label = f"{name} [{unit_cell}]".lstrip() if unit_cell.strip("-") else name
-    if len(name) > _LONGEST_NAME:
+    if len(name) > LONGEST_NAME:
         return Heading(label)
     name = name.translate(_FULL_WIDTH)
-    if condition := _CONDITION.search(name):
-        name = _without(name, condition)
+    if condition := CONDITION.search(name):
+        name = without(name, condition)
     best = _best_reading(vocabulary, name, unit_cell)
     best = best or _reading_without_a_word(vocabulary, name, unit_cell) or Heading(label)
     quantity = re.sub(r"\s", "", condition["quantity"]) if condition else ""
@@ -138,12 +122,16 @@ def _heading(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading:
 
 def _best_reading(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading | None:
     """Of the ways to read a name, one with a unit comes first. A scale is always taken as one."""
-    for names, shares in (
-        ([known for known in vocabulary.names if known.kind == "number"], True),
-        ([known for known in vocabulary.names if known.kind not in ("number", "text")], False),
-    ):
-        bare, bare_unit, scale = split_scale(name, unit_cell, shares)
-        if scale and (scaled := _plain_reading(names, bare, bare_unit)):
+    for is_number_kind in (True, False):  # only for a plain number is % a scale, and not a unit
+        bare, bare_unit, scale = split_scale(name, unit_cell, shares=is_number_kind)
+        if not scale:
+            break
+        names = [
+            n
+            for n in vocabulary.names
+            if n.kind != "text" and (n.kind == "number") == is_number_kind
+        ]
+        if scaled := _plain_reading(names, bare, bare_unit):
             return replace(scaled, scale=scale)
     return _plain_reading(vocabulary.names, name, unit_cell)
 
@@ -151,9 +139,9 @@ def _best_reading(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading 
 def _plain_reading(names: Sequence[Name], name: str, unit_cell: str) -> Heading | None:
     readings = [
         heading
-        for stem, written, enclosed in _splits(name)
+        for stem, written, enclosed in splits(name)
         for known in names
-        if re.fullmatch(known.pattern, stem)
+        if known.matches(stem)
         and (heading := _interpret(known, stem, written, enclosed, unit_cell))
     ]
     return min(readings, key=lambda h: (h.unit is None, h.rank), default=None)
@@ -162,14 +150,15 @@ def _plain_reading(names: Sequence[Name], name: str, unit_cell: str) -> Heading 
 def _reading_without_a_word(vocabulary: Vocabulary, name: str, unit_cell: str) -> Heading | None:
     """`E' mean (MPa)` or `Oven temperature (°C)`: a usual name, its unit, and one word more."""
     words = list(_WORD.finditer(name))
-    if not 2 <= len(words) <= _MOST_WORDS or re.search(r"[,;|\t]", name):
+    is_row = re.search(r"[,;|\t]", name) or sum(bool(is_number(word[0])) for word in words) > 1
+    if is_row or not 2 <= len(words) <= _MOST_WORDS:
         return None
     readings = []
     for word in words:
-        if _changes_meaning(word[0]) or (len(word[0]) > 1 and _is_unit(word[0])):
-            continue
-        found = _best_reading(vocabulary, _without(name, word), unit_cell)
+        found = _best_reading(vocabulary, without(name, word), unit_cell)
         if not found or found.rank == FALLBACK or found.kind in ("text", "angle"):
+            continue
+        if _changes_meaning(word[0]) or (len(word[0]) > 1 and _is_unit(word[0])):
             continue
         if _is_harmless(word[0]):
             readings.append(replace(found, rank=EXTRA_WORD))
@@ -182,32 +171,11 @@ def _is_unit(word: str) -> bool:
     return any(find_unit(word, kind) for kind in {unit.kind for unit in UNITS})
 
 
-def _without(name: str, part: re.Match[str]) -> str:
-    rest = f"{name[: part.start()]} {name[part.end() :]}"
-    return re.sub(r"[(\[][\s,]*[)\]]", "", rest).strip(" _")
-
-
-def _splits(name: str) -> list[tuple[str, str, bool]]:
-    """Each way to read a name as (stem, unit, whether brackets or a slash mark the unit as one)."""
-    splits = [(_squeeze(name), "", False)]
-    for gap in _BEFORE_UNIT.finditer(name):
-        stem, written = name[: gap.start()], name[gap.end() :].strip(" _,)]}")
-        if re.search(r"[(\[][^)\]]*$", stem) and "," not in gap[0]:
-            continue  # the unit in `(10^6 Pa)` is not Pa
-        # A unit holds no further column: `Tg (K),density` and `Tg/K,density` are two names each.
-        stray = r"[(\[]|[)\]] *[,;|\t]" if re.search(r"[(\[]", gap[0]) else r"[(\[,;|\t]"
-        enclosed = bool(re.search(r"[/(\[]", gap[0])) and not re.search(stray, written)
-        splits.append((_squeeze(stem), written, enclosed))
-    if inner := re.fullmatch(r"(.+)[(\[]([^()\[\]]+)[)\]]([\s_.]*[^\W\d_]+\.?)", name):
-        splits.append((_squeeze(inner[1] + inner[3]), inner[2], True))  # `Tg (K) exp`
-    return splits
-
-
 def _interpret(known: Name, stem: str, written: str, enclosed: bool, below: str) -> Heading | None:
     """The heading, if the unit `written` in the name or in the row `below` allows this role."""
     rank = FALLBACK if known.fallback else USUAL
     if known.kind in ("number", "text"):
-        is_plain = _squeeze(written) in _NO_UNIT and _squeeze(below) in _NO_UNIT
+        is_plain = squeeze(written) in _NO_UNIT and squeeze(below) in _NO_UNIT
         return Heading("", known.role, known.kind, stem, rank=rank) if is_plain else None
     unit, unit_below = find_unit(written, known.kind), find_unit(below, known.kind)
     if written and not unit and (not enclosed or re.search(r"[)\]].*[^\W\d]", written)):
@@ -223,24 +191,11 @@ def _interpret(known: Name, stem: str, written: str, enclosed: bool, below: str)
     return Heading("", known.role, known.kind, stem, written, unit, rank=rank)
 
 
-def _squeeze(name: str) -> str:
-    name = re.sub("[’‘´`]", "'", name)
-    name = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))  # accents
-    name = unicodedata.normalize("NFC", name).lower().replace("′", "'")
-    return re.sub(r"[\s_.:#|()\[\]{}-]", "", re.sub('["“”]', "''", name))
-
-
-def _is_called(name: str, column: str) -> bool:
-    """Whether the user's `column` is this name, in any letter case, with or without its unit."""
-    column = _squeeze(column)
-    return any(stem == column for stem, unit, enclosed in _splits(name) if enclosed or not unit)
-
-
 def _find(column: str, names: Sequence[str], labels: Sequence[str]) -> list[int]:
     """The positions that the user's `column` means: a name, or else a number counted from 1."""
     positions = range(len(names))
     return (
         [i for i in positions if column in (names[i], labels[i])]
-        or [i for i in positions if _is_called(labels[i][:_LONGEST_NAME], column)]
+        or [i for i in positions if is_called(labels[i][:LONGEST_NAME], column)]
         or [i for i in positions if column == str(i + 1)]
     )

@@ -14,7 +14,8 @@ from polytorch.io.tables.header import read_header, rejoined
 from polytorch.io.tables.headings import EXTRA_WORD, Heading, Vocabulary
 from polytorch.io.tables.numbers import is_number, starts_as_number
 from polytorch.io.tables.sheet import Row, Sheet
-from polytorch.io.tables.text import SAMPLE_ROWS, late_headers
+from polytorch.io.tables.splitting import SAMPLE_ROWS
+from polytorch.io.tables.text import late_headers
 
 _TITLE_ROWS = 200
 _is_section = re.compile(r"\[[A-Za-z][a-z]{2}[\w :]*\]").fullmatch

@@ -5,9 +5,6 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from polytorch.io.tables.numbers import MINUS
 from polytorch.io.tables.units import Unit
 
@@ -53,15 +50,6 @@ class Scale:
         if kind == "modulus" and unit and unit.scale < _SMALL_MODULUS_PA:
             return abs(self.power)
         return self.power if self.precedes_unit else None
-
-    def restore(self, values: NDArray[np.float64], exponent: int) -> NDArray[np.float64]:
-        with np.errstate(over="ignore"):
-            values = self.base**values if self.base else values
-            return values * 10.0**exponent if exponent >= 0 else values / 10.0**-exponent
-
-    def describe(self, exponent: int) -> str:
-        kind = "decimal" if self.base == 10 else "natural"
-        return f", times 1e{exponent}" * bool(exponent) + f", as {kind} logs" * bool(self.base)
 
 
 def split_scale(name: str, unit_cell: str, shares: bool) -> tuple[str, str, Scale | None]:
