@@ -31,7 +31,7 @@ from polytorch.io.model_file import StoredModel
 from polytorch.report.page import Report, report_files
 from polytorch.table.settings import TableSettings
 from polytorch.tg.example import example_table
-from polytorch.tg.reading import read_tg_files
+from polytorch.tg.reading import read_tg
 from polytorch.tg.settings import TgSettings
 from polytorch.training import components, devices, processes, threads
 from polytorch.training.runs import hparams, record, run_folder
@@ -63,7 +63,7 @@ TASKS = {
     ),
     "tg": Task(
         TgSettings,
-        read_tg_files,
+        read_tg,
         lambda _: example_table(),
         polytorch.tg.fit.fit,
         polytorch.tg.report.training.report,

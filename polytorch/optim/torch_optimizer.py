@@ -54,7 +54,7 @@ class MBFO(torch.optim.Optimizer):
         self._closure: Callable[[], Any] = _unscored
         start, foraging = self._read(), Foraging(evaluations=ENDLESS, step=lr, **settings)
         self.colony = Colony(self._costs, start - radius, start + radius, foraging, seed)
-        self.colony.x[0, 0] = start
+        self.colony.x[0, 0] = self.colony.centre[0] = start
         self._write(start)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
@@ -91,7 +91,8 @@ class MBFO(torch.optim.Optimizer):
             colony.settings = dataclasses.replace(colony.settings, step=lr)
         try:
             loss = self._costs(start[None]).nan_to_num(math.inf, math.inf, math.inf)
-            colony.best_x[0] = start
+            if not torch.equal(start, colony.best_x[0]):  # the caller has set other parameters
+                colony.best_x[0] = colony.centre[0] = start
             if loss != colony.best_cost or not loss.isfinite():
                 # Another batch, or other parameters: the costs on record no longer compare.
                 colony.best_cost[:] = loss

@@ -41,6 +41,7 @@ def test_train_writes_a_run_folder_whatever_the_names(printed):
         "metrics.json",
         "predictions.csv",
         "report.html",
+        "figures",
         "config.yaml",
         "tensorboard",
         "checkpoints",
@@ -49,15 +50,14 @@ def test_train_writes_a_run_folder_whatever_the_names(printed):
     assert (metrics["seed"], metrics["sources"]) == (2, [f"{AWKWARD}.csv"])
 
 
-def test_train_without_a_file_takes_the_example_and_says_so(capsys, small_budget):
+def test_train_without_a_file_takes_the_example_and_says_so(capsys, small_budget, blank_reports):
     main(["train", "tg", *small_budget])
     assert "model-compiled" in capsys.readouterr().err
     assert len(list(Path("runs").glob("tg-*/model.safetensors"))) == 1
 
 
-def test_the_hydra_script_trains_the_same_model(runs, small_budget):
-    script = Path(__file__).parents[2] / "scripts" / "train.py"
-    subprocess.run([sys.executable, script, "task=tg", *small_budget], check=True)
+def test_the_hydra_script_trains_the_same_model(runs, small_budget, hydra_script, blank_reports):
+    hydra_script("task=tg", *small_budget)
     (model,) = Path("runs").glob("*/model.safetensors")
     assert model.read_bytes() == (runs / "tg" / "model.safetensors").read_bytes()
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import runpy
 import sys
 from pathlib import Path
 
@@ -172,11 +171,9 @@ def test_a_failed_trial_is_named(capsys):
     assert "cv.folds is 999" in capsys.readouterr().err.splitlines()[-1]
 
 
-def test_the_hydra_script_gives_optuna_a_validation_error_unasked(monkeypatch):
+def test_the_hydra_script_gives_optuna_a_validation_error_unasked(hydra_script):
     words = ["-m", "task=tg", "recipe=paper", "mbfo.runs=2", "mbfo.evaluations=200", *OPTUNA[:2]]
     words += ["mlp.first_cap=range(2,9)", "hydra.sweeper.n_trials=2", "hydra.sweep.dir=sweep"]
-    monkeypatch.setattr(sys, "argv", ["train.py", *words])
-    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
-    runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "train.py"), run_name="__main__")
+    hydra_script(*words)
     errors = [metrics(f"sweep/{job}")["validation"]["mae_K"] for job in range(2)]
     assert best("sweep")["best_value"] == min(errors)

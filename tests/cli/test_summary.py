@@ -20,13 +20,12 @@ def summary(capsys):
     return run
 
 
-@pytest.fixture(scope="module")
-def spread(tmp_path_factory):
+@pytest.fixture
+def spread(tmp_path, blank_reports):
     """Four runs in one job, and the same four in two jobs."""
-    folder = tmp_path_factory.mktemp("spread")
-    main([*PAPER, "mbfo.runs=4", "--out", str(folder / "whole")])
-    main([*PAPER, "mbfo.runs=2", "-m", "mbfo.first_run=0,2", "--out", str(folder / "shared")])
-    return folder
+    main([*PAPER, "mbfo.runs=4", "--out", str(tmp_path / "whole")])
+    main([*PAPER, "mbfo.runs=2", "-m", "mbfo.first_run=0,2", "--out", str(tmp_path / "shared")])
+    return tmp_path
 
 
 def test_runs_of_both_tasks_make_one_table(runs, summary):

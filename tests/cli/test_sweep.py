@@ -1,8 +1,6 @@
 import io
 import json
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -141,10 +139,10 @@ def test_a_launcher_without_m_trains_nothing(capsys, word):
     assert not Path("runs").exists()
 
 
-def test_the_hydra_script_refuses_a_launcher_without_m():
-    script = Path(__file__).parents[2] / "scripts" / "train.py"
-    ended = subprocess.run([sys.executable, script, "cluster=cpu"], capture_output=True, text=True)
-    assert (ended.returncode, "needs -m" in ended.stderr) == (2, True)
+def test_the_hydra_script_refuses_a_launcher_without_m(hydra_script, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        hydra_script("cluster=cpu")
+    assert "needs -m" in capsys.readouterr().err
     assert not list(Path().rglob("config.yaml"))
 
 

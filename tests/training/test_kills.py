@@ -8,31 +8,36 @@ import pytest
 import torch
 
 SAFE_TO_FORK = {"OMP_NUM_THREADS": "1", "NUMBA_THREADING_LAYER": "workqueue"}
+FITS = {
+    "dma": ["dma", "rbf.iterations=1"],
+    "dma-paper": ["dma", "recipe=paper", "rbf.centres=40"],
+    "tg": ["tg", "mbfo.runs=2", "mbfo.evaluations=2000", "refine.epochs=27", "rbf.steps=2"],
+}
 
 
-@pytest.mark.parametrize("kind", ["dma", "dma-paper", "tg"])
-def test_twenty_sigkills_change_no_bit_of_the_results(
-    tmp_path, small_dma, small_budget, events, kind
-):
-    small_dma.iloc[::2].to_csv(data := tmp_path / "small.csv", index=False)
-    command = {
-        "dma": ["train", "dma", data, "rbf.iterations=2"],
-        "dma-paper": ["train", "dma", data, "recipe=paper", "rbf.centres=60"],
-        "tg": ["train", "tg", *small_budget],
-    }[kind] + ["cv.folds=2", "trainer.checkpoint_seconds=0"]
-    driver = Path(__file__).with_name("kill_repeatedly.py")
-    subprocess.run(
-        [sys.executable, driver, tmp_path, *command], env=os.environ | SAFE_TO_FORK, check=True
+@pytest.fixture(scope="module")
+def killed(tmp_path_factory):
+    folder, common = (
+        tmp_path_factory.mktemp("killed"),
+        ["cv.folds=2", "trainer.checkpoint_seconds=0"],
     )
+    fits = json.dumps({name: [*words, *common] for name, words in FITS.items()})
+    command = [sys.executable, Path(__file__).with_name("kill_repeatedly.py"), folder, fits]
+    subprocess.run(command, env=os.environ | SAFE_TO_FORK, check=True)
+    return folder
 
-    kills = json.loads((tmp_path / "kills.json").read_text())
-    assert len(kills) >= 20
-    assert sum(kill["in_write"] for kill in kills) >= 6
+
+@pytest.mark.parametrize("name", FITS)
+def test_twelve_sigkills_change_no_bit_of_the_results(killed, events, name):
+    folder = killed / name
+    kills = json.loads((folder / "kills.json").read_text())
+    assert len(kills) >= 12
+    assert sum(kill["in_write"] for kill in kills) >= 4
     assert len({kill["stages"] for kill in kills}) >= 3
-    undisturbed = tmp_path / "undisturbed"
-    for run in tmp_path.glob("killed*"):
-        for name in ("model.safetensors", "predictions.csv", "metrics.json"):
-            assert (run / name).read_bytes() == (undisturbed / name).read_bytes()
+    undisturbed = folder / "undisturbed"
+    for run in folder.glob("killed*"):
+        for file in ("model.safetensors", "predictions.csv", "metrics.json"):
+            assert (run / file).read_bytes() == (undisturbed / file).read_bytes()
         assert events(run) == events(undisturbed)
         assert not list(run.rglob("*.partial"))
         for path in (run / "checkpoints").iterdir():

@@ -53,6 +53,7 @@ def saved_count(folder):
     ("task", "number", "ending"),
     [("dma", signal.SIGTERM, SystemExit), ("tg", signal.SIGINT, KeyboardInterrupt)],
 )
+@pytest.mark.usefixtures("blank_reports")
 def test_an_interrupted_run_resumes_to_the_same_model(
     runs, small_dma, small_budget, events, tmp_path, monkeypatch, task, number, ending
 ):
@@ -78,7 +79,8 @@ def test_an_interrupted_run_resumes_to_the_same_model(
     assert len(set(steps)) == len(steps)
     for name in ("model.safetensors", "predictions.csv"):
         assert (tmp_path / name).read_bytes() == (runs / task / name).read_bytes()
-    assert events(tmp_path) == events(runs / task)
+    curves = {tag: points for tag, points in events(runs / task).items() if "report/" not in tag}
+    assert events(tmp_path) == curves
     assert len(json.loads((tmp_path / "run.json").read_text())["starts"]) == 2
 
 
