@@ -8,8 +8,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from polytorch.dma.analysis.selection import select_rows
+from polytorch.dma.analysis.transitions import as_record, find_transitions
 from polytorch.dma.model import DmaModel
-from polytorch.dma.reading.passes import chosen_rows
 from polytorch.dma.report.axes import info_of
 from polytorch.dma.set_points import (
     SAME_FREQUENCY,
@@ -18,7 +19,8 @@ from polytorch.dma.set_points import (
     temperature_bands,
 )
 from polytorch.dma.settings import DmaSettings
-from polytorch.dma.surface.fitting import Rows, SurfaceFit, fit_surface
+from polytorch.dma.surface.fitting import SurfaceFit, fit_surface
+from polytorch.dma.surface.network import MODULI, Rows
 from polytorch.dma.surface.surface import OUTPUTS, conditions_of, with_tan_delta
 from polytorch.errors import InputError
 from polytorch.io.arrays import numbers
@@ -39,69 +41,100 @@ class DmaFit:
     model: DmaModel
     predictions: pd.DataFrame
     metrics: dict[str, Any]
-    history: Tensor  # [steps, (neurons, training MSE, validation MSE)]
+    history: pd.DataFrame  # the progress of the fit, against its first column
 
 
 def fit(table: pd.DataFrame, settings: DmaSettings, session: Session) -> DmaFit:
+    """Fit a surface, and score it on rows that a first fit leaves out.
+
+    Args:
+        table: Measurements, as `read_dma` gives them.
+        settings: Those of the run.
+        session: Runs the searches.
+
+    Returns:
+        The model, with a prediction for each row that was kept, and the scores of each set.
+    """
     inputs = list(settings.data.inputs)
     x = conditions_of(table, inputs)
-    y = with_tan_delta(torch.from_numpy(numbers(table, OUTPUTS[:2], positive=True)))
+    y = with_tan_delta(torch.from_numpy(numbers(table, OUTPUTS[:MODULI], positive=True)))
     _check_size(len(table), "the table has")
-    kept = np.flatnonzero(chosen_rows(table, settings.data.passes, inputs))
-    _check_size(len(kept), f"the {settings.data.passes} pass has")
+    selection = select_rows(table, settings.data.passes, inputs, settings.data.between)
+    kept = np.flatnonzero(selection.kept)
+    _check_size(len(kept), "the chosen passes and temperatures have")
     table, x, y = table.iloc[kept], x[kept], y[kept]
     info = {"recipe": settings.recipe, "inputs": inputs, **info_of(table)}
 
     def part(rows: Mask) -> Rows:
         return Rows(x[torch.from_numpy(rows)], y[torch.from_numpy(rows)])
 
-    def surface(stage: str, train: Mask, held: Mask) -> SurfaceFit:
-        return fit_surface(part(train), part(held), settings, info, session, stage)
-
-    frequency = frequency_levels(x[:, 1].numpy())
-    groups = frequency if frequency.max() else temperature_bands(x[:, 0].numpy())
-    folds = validation.folds(table, groups, settings.cv, settings.seed)
-    for i, fold in enumerate(folds):
-        _check_size(int((~fold).sum()), f"without fold {i + 1} the table has")
     sets = _split(x[:, :2].numpy(), settings)
     training, none = sets == "training", np.zeros(len(x), bool)
+    folds = _folds(table, x[:, :2].numpy(), sets, settings)
+    stages = {"holdout": (training, sets == "validation")}
+    if settings.split.refit and not training.all():
+        stages["final"] = (~none, none)
+    stages |= {name: (seen, none) for name, (seen, _) in folds.items()}
 
-    scored = surface("holdout", training, sets == "validation")
-    refit = settings.split.refit and not training.all()
-    final = surface("final", ~none, none) if refit else scored
-    wild = none.copy()
-    wild[~none if refit else training] = final.outliers.any(dim=1).numpy()
+    def surface(stage: str) -> SurfaceFit:
+        seen, held = stages[stage]
+        return fit_surface(part(seen), part(held), settings, info, session, stage)
 
-    def scores(predicted: Tensor, rows: Mask) -> dict[str, float]:
-        return _scores(part(rows).y, predicted, Scaler.min_max(part(~wild).y))
+    fits = dict(zip(stages, session.map(surface, list(stages)), strict=True))
+    last = "final" if "final" in fits else "holdout"
+    model, outliers = fits[last].model, none.copy()
+    outliers[stages[last][0]] = fits[last].outliers.numpy()
+    model.info["left_out"] = selection.notes
+    model.info["transitions"] = as_record(find_transitions(table, inputs))
 
-    # A wild row says nothing of the model, so it is not scored.
+    scored = fits["holdout"].model
     with torch.no_grad():
-        scaled = scored.model.scaled(x)
-    predicted = with_tan_delta(scored.model.unscale(scaled))
-    metrics: dict[str, Any] = {"neurons": final.model.neurons, "wild_rows": int(wild.sum())}
+        scaled = scored.scaled(x)
+    predicted = with_tan_delta(scored.unscale(scaled))
+    errors = (scaled - scored.scale(y)) * scored.outputs.scale / model.outputs.scale
+    # New temperatures and new frequencies are not equally hard, so the wider bound is offered.
+    bounds = [validation.half_width(errors[:, :MODULI].numpy()[sets == name]) for name in SETS[1:]]
+    model.network.calibrate(torch.from_numpy(np.fmax(*bounds)))
+
+    # An outlier says nothing of the model, so it is not scored.
+    scaler, crossed = Scaler.min_max(part(~outliers).y), []
+    metrics: dict[str, Any] = {"neurons": model.neurons, "wild_rows": int(outliers.sum())}
     for name in SETS:
-        if (rows := (sets == name) & ~wild).any():
-            metrics[name] = scores(predicted[torch.from_numpy(rows)], rows)
-    crossed = []
-    for i, fold in enumerate(folds):
-        if (rows := fold & ~wild).any():
-            fitted = surface(f"fold{i}", ~fold, none).model
+        if (rows := (sets == name) & ~outliers).any():
+            metrics[name] = _scores(part(rows).y, predicted[torch.from_numpy(rows)], scaler)
+    for name, (_, held) in folds.items():
+        if (rows := held & ~outliers).any():
             with torch.no_grad():
-                crossed.append(scores(fitted(part(rows).x), rows))
+                crossed.append(_scores(part(rows).y, fits[name].model(part(rows).x), scaler))
     if crossed:
         metrics["cv"] = validation.over_folds(crossed)
-
-    model = final.model
-    errors = (scaled - scored.model.scale(y)) * scored.model.outputs.scale / model.outputs.scale
-    model.network.calibrate([errors[torch.from_numpy(sets == name), :2] for name in SETS[1:]])
 
     values = torch.cat([x, y], dim=1).numpy()
     predictions = pd.DataFrame(values, columns=[*model.columns, *OUTPUTS])
     predictions.insert(0, "row", kept + 1)
-    predictions["set"], predictions["wild"] = sets, wild
+    predictions["set"], predictions["wild"] = sets, outliers
     predictions[[f"predicted_{name}" for name in OUTPUTS]] = predicted.numpy()
-    return DmaFit(model, predictions, metrics, scored.history)
+    return DmaFit(model, predictions, metrics, fits["holdout"].history)
+
+
+def _folds(
+    table: pd.DataFrame, conditions: Floats, sets: np.ndarray, settings: DmaSettings
+) -> dict[str, tuple[Mask, Mask]]:
+    """By stage, the rows that each fold fits and those that it scores.
+
+    Where a sweep optimises the folds' score, the test rows take no part, or they would steer it.
+    """
+    usable = (sets != "test") | (settings.objective_set != "cv")
+    temperature, frequency = conditions[usable].T
+    groups = frequency_levels(frequency)
+    groups = groups if groups.max() else temperature_bands(temperature)
+    folds = {}
+    for i, fold in enumerate(validation.folds(table[usable], groups, settings.cv, settings.seed)):
+        _check_size(int((~fold).sum()), f"without fold {i + 1} the table has")
+        held = usable.copy()
+        held[usable] = fold
+        folds[f"fold{i}"] = usable & ~held, held
+    return folds
 
 
 def _check_size(rows: int, whose: str) -> None:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from polytorch.dma.reading.passes import CHOICES
+from polytorch.dma.analysis.pooling import CHOICES
 from polytorch.dma.surface.surface import CONDITIONS, OUTPUTS
 from polytorch.errors import require
 from polytorch.optim.selection import RULES
@@ -17,7 +17,8 @@ RESULTS = (*CONDITIONS, *OUTPUTS, "row", "set", "wild", "transition")  # names t
 @dataclass(frozen=True)
 class DataSettings:
     inputs: list[str] = field(default_factory=list)  # numeric columns besides T and frequency
-    passes: str | None = None  # what to fit where heating and cooling disagree
+    passes: str | None = None  # what to fit where passes or samples differ
+    between: list[str] = field(default_factory=list)  # fit only these temperatures: [25C, 180C]
 
     def __post_init__(self) -> None:
         valid = self.passes is None or self.passes in CHOICES
@@ -31,8 +32,8 @@ class DataSettings:
 @dataclass(frozen=True)
 class RbfSettings:
     spread: float | None = None  # one width for all; None: widths by marginal likelihood
-    centres: int = 1500  # at most
-    iterations: int = 40  # of the likelihood's optimiser, for each network
+    centres: int = 600  # at most
+    iterations: int = 18  # Newton steps on the likelihood
 
     # With a spread, one network grows by forward selection.
     log_space: bool = True  # (T, log f) to log moduli; otherwise (K, Hz) to moduli in [0, 1]

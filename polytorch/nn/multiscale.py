@@ -1,4 +1,7 @@
-"""Gaussians of several widths that share a centre and one weight."""
+"""Radial profiles: one Gaussian, or Gaussians of many widths that share a centre and a weight.
+
+Each is a function of the squared distance in widths, and is 1 at the centre.
+"""
 
 import math
 
@@ -9,8 +12,8 @@ from torch import Tensor
 # and weights of the trapezoid rule for that mean in log u.
 _VARIANCES = [2 / 3**k for k in range(10)]
 _DENSITIES = [u**2.5 * math.exp(-2.5 * u) for u in _VARIANCES]
+_SHARES = [density / sum(_DENSITIES) for density in _DENSITIES]
 FLOOR = 2.0**-100  # tails are held at this, as subnormal numbers are many times slower
-SHARES = [density / sum(_DENSITIES) for density in _DENSITIES]
 
 
 def squared_distances(a: Tensor, b: Tensor) -> Tensor:
@@ -23,19 +26,41 @@ def squared_distances(a: Tensor, b: Tensor) -> Tensor:
     return total
 
 
-def decay(x: Tensor, rate: float) -> Tensor:
+def gaussian(squared: Tensor) -> Tensor:
+    """exp(-r²/2)"""
+    return _decay(squared, 1 / 2)
+
+
+def matern(squared: Tensor) -> Tensor:
+    """The Matérn 5/2 kernel: Gaussians of all widths, which suit sharp and gentle features."""
+    tail, leading = _matern_terms(squared)
+    return torch.addcmul(leading, squared, tail, value=5 / 3)
+
+
+def matern_and_slope(squared: Tensor) -> tuple[Tensor, Tensor]:
+    """`matern`, and its derivative by the squared distance."""
+    tail, leading = _matern_terms(squared)
+    return torch.addcmul(leading, squared, tail, value=5 / 3), leading * (-5 / 6)
+
+
+def ten_gaussians(squared: Tensor) -> Tensor:
+    """A sum of ten Gaussians that is within 0.015 of `matern`."""
+    term = _decay(squared, 1 / (2 * _VARIANCES[0]))
+    total = term * _SHARES[0]
+    for share in _SHARES[1:]:  # a third of the variance is the cube, which is cheaper than `exp`
+        term = term.clamp(min=FLOOR).pow(3)
+        total = total.add(term, alpha=share)
+    return total
+
+
+def _matern_terms(squared: Tensor) -> tuple[Tensor, Tensor]:
+    """exp(-√5 r), and (1 + √5 r) times that."""
+    # `rsqrt` is twice as fast as `sqrt`, and the floor keeps it and its gradient finite.
+    r = squared * (squared + FLOOR).rsqrt()
+    tail = _decay(r, math.sqrt(5))
+    return tail, torch.addcmul(tail, r, tail, value=math.sqrt(5))
+
+
+def _decay(x: Tensor, rate: float) -> Tensor:
     """exp(-rate · x). On some CPUs `exp2` is twice as fast as `exp`."""
     return (x * (-rate / math.log(2))).clamp_(min=math.log2(FLOOR)).exp2_()
-
-
-def gaussian(squared: Tensor) -> Tensor:
-    return decay(squared, 1 / 2)
-
-
-def multiscale(squared: Tensor) -> Tensor:
-    """Gaussians that add up to a Matérn 5/2 kernel, which suits sharp and gentle features alike."""
-    term = decay(squared, 1 / (2 * _VARIANCES[0])).clone()
-    total = term * SHARES[0]
-    for share in SHARES[1:]:  # a third of the variance is the cube, which is cheaper than `exp`
-        total.add_(term.clamp_(min=FLOOR).pow_(3), alpha=share)
-    return total

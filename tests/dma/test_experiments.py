@@ -94,7 +94,7 @@ def test_a_further_input_is_learnt_stored_and_needed(tmp_path):
         return table.assign(filler=filler, **(table[MODULI] * (1 + filler / 20)))
 
     table = pd.concat([filled(isotherms(lag=v / 2, seed=v), v) for v in (0, 10, 30)])
-    overrides = ["data.inputs=[filler]", "rbf.iterations=25"]
+    overrides = ["data.inputs=[filler]"]
     polytorch.fit_dma(table, overrides=overrides, out=tmp_path)
     model = polytorch.load(tmp_path)
     exact = filled(measure(BETWEEN["temperature_K"], BETWEEN["frequency_Hz"], 0, lag=10), 20)

@@ -57,12 +57,3 @@ def test_it_is_a_differentiable_module_without_modes(model):
     assert torch.equal(model.train()(x), model.eval()(x))
     by_temperature, by_frequency = torch.autograd.grad(model(x)[0, 0], x)[0][0]
     assert by_temperature < 0 < by_frequency
-
-
-def test_draws_from_the_posterior_have_its_covariance(model):
-    x = torch.tensor([[370, 1], [372, 1], [380, 30]], dtype=torch.float64)
-    draws = model.samples(x, 20_000)
-    torch.testing.assert_close(draws.mean(dim=0), model(x).log(), atol=0.01, rtol=0)
-    for output, covariance in zip(draws.unbind(dim=2), model.covariance(x), strict=True):
-        scale = covariance.diagonal().sqrt()
-        assert ((output.T.cov() - covariance) / scale / scale[:, None]).abs().max() < 0.05

@@ -7,7 +7,7 @@ from polytorch.report.page import Report, Section, render
 @pytest.mark.parametrize(
     ("task", "figures", "phrases"),
     [
-        ("dma", 6, ["simulated", "storage onset", "MSE against neurons", "R, tan δ", "validation"]),
+        ("dma", 6, ["simulated", "storage onset", "Likelihood against", "R, tan δ", "validation"]),
         ("tg", 5, ["model-compiled", "Table 1", "worst", "Table 2", "cohesive_energy"]),
     ],
 )

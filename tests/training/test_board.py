@@ -18,13 +18,10 @@ def curve(events, name):
     return zip(*next(points for tag, points in events.items() if tag.endswith(name)), strict=True)
 
 
-def test_growth_has_both_errors_against_neurons(runs, events):
-    steps, mse = curve(events(runs / "dma"), "/training_mse")
-    held_steps, held_mse = curve(events(runs / "dma"), "/validation_mse")
-    assert steps == held_steps == tuple(sorted(set(steps)))
-    assert len(steps) > 20
-    assert mse[-1] < mse[0] / 100
-    assert held_mse[-1] < held_mse[0]
+def test_the_dma_default_has_its_likelihood_against_iterations(runs, events):
+    steps, cost = curve(events(runs / "dma"), "/negative_log_likelihood")
+    assert steps == tuple(range(1, 19))
+    assert cost[-1] < cost[0]
 
 
 def test_mbfo_has_costs_against_evaluations(runs, events):

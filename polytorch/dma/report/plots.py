@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
 from polytorch.dma.fit import SETS, DmaFit
-from polytorch.dma.model import CONDITIONS, OUTPUTS, DmaModel, conditions_of, log_frequency
+from polytorch.dma.model import DmaModel
 from polytorch.dma.report.axes import axes_of
 from polytorch.dma.set_points import frequency_levels
+from polytorch.dma.surface.surface import CONDITIONS, OUTPUTS, conditions_of, log_frequency
 from polytorch.report.page import SET_COLOURS, panels
 
 MAX_CURVES = 6
@@ -130,9 +131,17 @@ def residuals(fit: DmaFit) -> Figure:
     return figure
 
 
+def likelihood(fit: DmaFit) -> Figure:
+    figure, (panel,) = panels()
+    panel.plot(*fit.history.to_numpy().T, ".-", color=SET_COLOURS["training"])
+    panel.set(xlabel="Iteration", ylabel="Negative log likelihood, per row")
+    panel.locator_params(axis="x", integer=True)
+    return figure
+
+
 def growth(fit: DmaFit) -> Figure:
     figure, (panel,) = panels()
-    neurons, *errors = fit.history.numpy().T
+    neurons, *errors = fit.history.to_numpy().T
     for subset, mse in zip(SETS[:2], errors, strict=True):
         if (mse > 0).any():
             panel.semilogy(neurons, mse, color=SET_COLOURS[subset], label=subset)

@@ -49,7 +49,9 @@ def report(fit: DmaFit, settings: DmaSettings) -> Report:
     if fit.metrics["wild_rows"]:
         sections.append(_wild_rows(fit))
     sections += [
-        Section("MSE against neurons", figure=plots.growth(fit)),
+        Section("MSE against neurons", figure=plots.growth(fit))
+        if "neurons" in fit.history
+        else Section("Likelihood against iterations", figure=plots.likelihood(fit)),
         Section(
             "Regression",
             ["The overall R takes the three outputs together, each scaled to [0, 1]."],
@@ -114,7 +116,7 @@ def _notices(fit: DmaFit, settings: DmaSettings) -> list[str]:
             "frequencies. Name another with split.test_frequency_Hz."
         )
     fitted = "all rows, after scoring" if split.refit else "the training rows"
-    notices.append(f"The saved model has {fit.model.neurons:,} neurons and was fitted to {fitted}.")
+    notices.append(f"The saved model has {fit.model.neurons:,} centres and was fitted to {fitted}.")
 
     if len(wild := rows.loc[rows["wild"], "row"]):
         listed = ", ".join(map(str, wild[:10])) + " and others" * (len(wild) > 10)
@@ -123,7 +125,7 @@ def _notices(fit: DmaFit, settings: DmaSettings) -> list[str]:
     if settings.rbf.search:
         spread = fit.model.get_parameter("network.hidden.log_widths").exp()[0, 0].item()
         notices.append(f"The search chose the spread {spread:.3g}.")
-    if 0 < settings.rbf.goal <= (mse := float(fit.history[-1, 1])):
+    if 0 < settings.rbf.goal <= (mse := fit.history.iloc[-1, 1]):
         notices.append(
             f"Growth ended at an MSE of {mse:.2g}, above the goal of {settings.rbf.goal:g}. If the "
             "data's noise is above the goal, the network has fitted the noise: raise rbf.goal."

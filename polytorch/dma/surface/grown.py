@@ -1,20 +1,19 @@
-"""The paper's network: Gaussians of one width, grown by forward selection."""
+"""The network of the `paper` recipe: Gaussians of one width, grown by forward selection."""
 
 import math
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from polytorch.dma.surface.network import MODULI, NORMAL_90, Estimate, Network
+from polytorch.dma.surface.network import MODULI, Estimate, Network
 from polytorch.nn import RBFNetwork
 
 
 class GrownNetwork(RBFNetwork, Network):
     """It has no posterior, so its intervals have one width, taken from held-out errors."""
 
-    half_width: Tensor  # [moduli], of the 90% intervals
+    half_width: Tensor  # [moduli]
 
     def __init__(self, centres: Tensor, spread: float, outputs: int) -> None:
         super().__init__(centres, spread, outputs)
@@ -29,15 +28,8 @@ class GrownNetwork(RBFNetwork, Network):
         return len(self.weight)
 
     def estimate(self, x: Tensor) -> Estimate:
-        variance = (self.half_width / NORMAL_90).square().expand(len(x), MODULI)
-        return Estimate(self(x), variance, torch.zeros_like(variance))
+        everywhere = x.new_ones(len(x), dtype=torch.bool)
+        return Estimate(self(x), self.half_width.expand(len(x), MODULI), everywhere)
 
-    def covariance(self, x: Tensor) -> Tensor:
-        return x.new_zeros(MODULI, len(x), len(x))
-
-    def calibrate(self, errors: list[Tensor]) -> None:
-        """New temperatures and new frequencies are not equally hard, so the wider bound is kept."""
-        from polytorch.training.validation import half_width
-
-        bounds = [half_width(part.numpy()) for part in errors]
-        self.half_width[:] = torch.from_numpy(np.fmax.reduce(bounds))
+    def calibrate(self, half_width: Tensor) -> None:
+        self.half_width.copy_(half_width)

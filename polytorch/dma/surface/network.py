@@ -1,8 +1,11 @@
-"""What a DMA surface asks of its network, whichever recipe made it."""
+"""What a DMA model asks of its network, whichever recipe made it."""
 
 from typing import NamedTuple, Self
 
+import pandas as pd
 from torch import Tensor, nn
+
+from polytorch.nn import Scaler
 
 MODULI = 2  # storage and loss, which are a network's first two outputs
 NORMAL_90 = 1.645  # standard deviations either side that hold 90% of a normal distribution
@@ -12,8 +15,8 @@ class Estimate(NamedTuple):
     """A network's answer, in its scaled units."""
 
     values: Tensor  # [rows, outputs]
-    variance: Tensor  # [rows, moduli], of the surface
-    noise: Tensor  # [rows, moduli], the variance of one measurement about the surface
+    half_width: Tensor  # [rows, moduli], of 90% intervals for a new measurement; NaN if unknown
+    supported: Tensor  # [rows]: whether the measurements say enough for a value to be given
 
 
 class Network(nn.Module):
@@ -30,12 +33,25 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def estimate(self, x: Tensor) -> Estimate:
-        """The outputs at x with their uncertainty, which is NaN where it is unknown."""
+        """The outputs at x, with their intervals."""
         raise NotImplementedError
 
-    def covariance(self, x: Tensor) -> Tensor:
-        """How the surface's errors at x go together, [moduli, rows, rows]."""
-        raise NotImplementedError
+    def calibrate(self, half_width: Tensor) -> None:
+        """Offer the 90% bound on held-out errors, [moduli], which a posterior has no need of."""
 
-    def calibrate(self, errors: list[Tensor]) -> None:
-        """Take note of each held-out set's errors, [rows, moduli], if the intervals need them."""
+
+class Rows(NamedTuple):
+    """Conditions, and what was measured at them."""
+
+    x: Tensor  # [rows, inputs]
+    y: Tensor  # [rows, outputs]
+
+
+class NetworkFit(NamedTuple):
+    """What a recipe makes of its rows, on the CPU."""
+
+    network: Network
+    inputs: Scaler
+    outputs: Scaler
+    history: pd.DataFrame  # the progress of the fit, against its first column
+    outliers: Tensor  # [rows]: which were left out

@@ -1,4 +1,4 @@
-"""What leaving out one row at a time shows: wild rows, and stretches that scatter widely."""
+"""What leaving out one row at a time shows: outliers, and stretches that scatter widely."""
 
 import math
 from typing import NamedTuple
@@ -8,45 +8,57 @@ from torch import Tensor
 
 from polytorch.nn.multiscale import squared_distances
 
-WILD_RATIO = 1.5  # a wild row is off by at least this factor,
-WILD_SCORE = 6.0  # and by this many times the usual error, both overall and around it
+MIN_RATIO = 1.5  # an outlier is off by at least this factor,
+MIN_SCORE = 6.0  # and by this many times the usual error, both overall and around it
 MAX_SHARE = 0.05
 NEIGHBOURS = 10
 CHANCE = 2.0  # neighbours' squared errors exceed the expected by this factor 3% of the time
+MAD_TO_DEVIATION = 1.48  # of a normal distribution
 
 
 class Screening(NamedTuple):
-    wild: Tensor
-    limits: Tensor  # the error that would make each row wild
-    scatter: Tensor  # the variance around each row that the kernel's noise does not account for
+    """A verdict on each row."""
+
+    outliers: Tensor
+    limits: Tensor  # the error that would make the row an outlier
+    scatter: Tensor  # the variance around the row that the fitted noise does not account for
 
 
-def screen(x: Tensor, y: Tensor, factor: Tensor, scale: float) -> Screening:
-    """Of targets y at x, whose covariance has the Cholesky `factor`.
+def neighbours(x: Tensor) -> Tensor:
+    """For each row of x, the indices of itself and its nearest rows."""
+    return squared_distances(x, x).topk(min(NEIGHBOURS + 1, len(x)), largest=False).indices
 
-    A unit of y is `scale` in log modulus. A wild row makes its neighbours look wild too, so only
-    the worst is judged at a time, against the others' errors without it.
+
+def screen(y: Tensor, near: Tensor, factor: Tensor, scale: Tensor) -> Screening:
+    """Of targets y, whose covariance has the Cholesky `factor` and whose `neighbours` are `near`.
+
+    A unit of y is `scale` in log modulus. An outlier makes its neighbours look wrong too, so only
+    the worst row is judged at a time, against the others' errors without it. The number of turns
+    is fixed, so that none waits for a value to reach the host.
     """
-    precision, least = torch.cholesky_inverse(factor), math.log(WILD_RATIO) / scale
-    near = squared_distances(x, x).topk(min(NEIGHBOURS + 1, len(y)), largest=False).indices
-    suspect, wild = _stands_out(y, near[:, :7]), torch.zeros_like(y, dtype=torch.bool)
-    errors, variance = _left_out(precision @ y, precision.diagonal(), wild)
+    precision, least = torch.cholesky_inverse(factor), math.log(MIN_RATIO) / scale
+    weights, rows = precision @ y, torch.arange(len(y), device=y.device)
+    suspect, outliers = _stands_out(y, near[:, :7]), torch.zeros_like(y, dtype=torch.bool)
+    errors, variance = _left_out(weights, precision.diagonal(), outliers)
     for _ in range(math.ceil(MAX_SHARE * len(y))):
-        if not (candidates := suspect & (errors > least)).any():
-            break
-        worst = int((errors / variance.sqrt()).where(candidates, 0).argmax())
-        column, gone = precision[:, worst], wild.clone()
-        share, gone[worst], suspect[worst] = column / column[worst], True, False
-        weights, diagonal = precision @ y - share * (column @ y), precision.diagonal()
-        others, spread = _left_out(weights, diagonal - share * column, gone)
-        usual = _usual(others, spread.where(~gone, variance), near)
-        if errors[worst] > WILD_SCORE * usual[worst]:
-            precision, wild = precision - torch.outer(column, share), gone
-            errors, variance = others, spread
+        candidates = suspect & (errors > least)
+        worst = (errors / variance.sqrt()).where(candidates, 0).argmax(dim=0, keepdim=True)
+        judged = candidates & (rows == worst)  # one row, or none
+        column = precision.index_select(1, worst)[:, 0]
+        share, gone = column / column[worst], outliers | judged
+        diagonal = precision.diagonal() - share * column
+        others, spread = _left_out(weights - share * weights[worst], diagonal, gone)
+        usual = _usual(others, spread.where(~gone, variance), near[worst], worst)
+        judged_out = judged & (errors > MIN_SCORE * usual)
 
-    limits = (WILD_SCORE * _usual(errors, variance, near)).nan_to_num().clamp(min=least)
+        share = share.where(judged_out.any(), 0)
+        weights, suspect = weights - share * weights[worst], suspect & ~judged
+        outliers = outliers | judged_out
+        errors, variance = _left_out(weights, precision.addr_(column, -share).diagonal(), outliers)
+
+    limits = (MIN_SCORE * _usual(errors, variance, near, rows)).nan_to_num().maximum(least)
     excess = (errors.square() - CHANCE * variance)[near].nanmean(dim=1)
-    return Screening(wild, limits, excess.nan_to_num().clamp(min=0))
+    return Screening(outliers, limits, excess.nan_to_num().clamp(min=0))
 
 
 def _left_out(weights: Tensor, diagonal: Tensor, gone: Tensor) -> tuple[Tensor, Tensor]:
@@ -55,10 +67,10 @@ def _left_out(weights: Tensor, diagonal: Tensor, gone: Tensor) -> tuple[Tensor, 
     return (variance * weights).abs(), variance
 
 
-def _usual(errors: Tensor, variance: Tensor, near: Tensor) -> Tensor:
-    """A robust standard deviation for each row, from all rows or from its neighbours."""
-    overall = (errors / variance.sqrt()).nanmedian() * variance.sqrt()
-    return 1.48 * torch.fmax(overall, errors[near].nanmedian(dim=1).values)
+def _usual(errors: Tensor, variance: Tensor, near: Tensor, rows: Tensor) -> Tensor:
+    """A robust standard deviation for some rows, from all others or from those `near` each."""
+    overall = (errors / variance.sqrt()).nanmedian(dim=0).values * variance[rows].sqrt()
+    return MAD_TO_DEVIATION * torch.fmax(overall, errors[near].nanmedian(dim=1).values)
 
 
 def _stands_out(y: Tensor, near: Tensor) -> Tensor:

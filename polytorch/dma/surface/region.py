@@ -54,11 +54,11 @@ class Region(nn.Module):
         reach = (reach * self.varied + 1e-9).maximum(same)
 
         beyond = torch.maximum(low - x, x - high)
-        least, most = self._frequencies(x[:, 0], float(reach[0]) if self.varied[0] else math.inf)
+        least, most = self._frequencies(x[:, 0], reach[0].where(self.varied[0], math.inf))
         beyond[:, 1] = torch.maximum(least - x[:, 1], x[:, 1] - most)
         return (beyond <= same).all(dim=1), (beyond <= reach).all(dim=1)
 
-    def _frequencies(self, temperature: Tensor, slack: float) -> tuple[Tensor, Tensor]:
+    def _frequencies(self, temperature: Tensor, slack: Tensor) -> tuple[Tensor, Tensor]:
         """The range that was measured both below and above each temperature, give or take."""
         known, frequency = self.outline.T.contiguous()
         below = (torch.searchsorted(known, temperature + slack, right=True) - 1).clamp(min=0)
@@ -69,7 +69,10 @@ class Region(nn.Module):
 
 
 def _extremes(values: Tensor) -> list[tuple[Tensor, Tensor]]:
-    """The least and the greatest up to each place, then from it on, each with where it is first."""
+    """The running minimum and maximum from the front, and then those from the back.
+
+    Each comes with the indices at which it changes.
+    """
     last, found = len(values) - 1, []
     for backwards in (False, True):
         ordered = values.flip(0) if backwards else values

@@ -6,20 +6,29 @@ from typing import Any, Self
 
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from polytorch.dma.surface.committee import Committee
+from polytorch.dma.surface import format_1
 from polytorch.dma.surface.grown import GrownNetwork
-from polytorch.dma.surface.network import MODULI, NORMAL_90, Estimate, Network
+from polytorch.dma.surface.network import MODULI, Network
 from polytorch.dma.surface.region import Region
+from polytorch.dma.surface.tuned import TunedNetwork
 from polytorch.io.arrays import numbers
 from polytorch.io.model_file import StoredModel
 from polytorch.nn import Scaler
 
 CONDITIONS = ("temperature_K", "frequency_Hz")
 OUTPUTS = ("storage_Pa", "loss_Pa", "tan_delta")
+BOUNDS = ("storage_low_Pa", "storage_high_Pa", "loss_low_Pa", "loss_high_Pa")
 
-BATCH_ROWS = 1024  # evaluated at once, so that memory does not grow with the rows
+# Each kind of network, by an entry that only its state dict has.
+NETWORKS: dict[str, type[Network]] = {
+    "coupling": TunedNetwork,
+    "half_width": GrownNetwork,
+    "members.0.weight": format_1.Committee,
+}
+# Rows × neurons that are evaluated at once. A CPU is quickest on blocks that stay in its cache.
+CPU_BLOCK, GPU_BLOCK = 2**17, 2**23
 
 
 class Surface(StoredModel):
@@ -45,8 +54,8 @@ class Surface(StoredModel):
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], info: dict[str, Any]) -> Self:
-        kind = Committee if "network.centres" in tensors else GrownNetwork
-        network = kind.shaped_like({k.removeprefix("network."): v for k, v in tensors.items()})
+        own = {name.removeprefix("network."): value for name, value in tensors.items()}
+        (network,) = (kind.shaped_like(own) for key, kind in NETWORKS.items() if key in own)
         region = Region(*(tensors[f"region.{name}"] for name in ("box", "varied", "outline")))
         inputs = Scaler.identity(len(CONDITIONS) + len(info["inputs"]))
         model = cls(network, inputs, Scaler.identity(len(tensors["outputs.scale"])), region, info)
@@ -58,10 +67,7 @@ class Surface(StoredModel):
     def migrated(
         cls, tensors: dict[str, Tensor], info: dict[str, Any], stored_format: int
     ) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        half_width = tensors.pop("half_width")
-        if "network.centres" not in tensors:
-            tensors["network.half_width"] = half_width
-        return tensors, info
+        return format_1.migrated(tensors), info
 
     @property
     def columns(self) -> list[str]:
@@ -79,10 +85,10 @@ class Surface(StoredModel):
 
     def scaled(self, conditions: Tensor) -> Tensor:
         """The network's own outputs."""
-        x = self.encode(conditions)
         if torch.compiler.is_compiling():  # a loop over batches would fix the number of rows
-            return self.network(x)
-        return torch.cat([self.network(batch) for batch in x.split(BATCH_ROWS)])
+            return self.network(self.encode(conditions))
+        batches = conditions.split(self._batch_rows)
+        return torch.cat([self.network(self.encode(batch)) for batch in batches])
 
     def encode(self, conditions: Tensor) -> Tensor:
         """The network's own inputs."""
@@ -105,81 +111,36 @@ class Surface(StoredModel):
         Args:
             table: `temperature_K`, `frequency_Hz` and any further inputs of the fit.
             extrapolate: Give values everywhere. Otherwise they are empty more than a decade in
-                frequency or 5% of the span in temperature beyond the measured region.
+                frequency or 5% of the span in temperature beyond the measured region, and where
+                two or three isotherms cannot support a value between them.
 
         Returns:
             For each row, `storage_Pa`, `loss_Pa`, `tan_delta`, the intervals' ends, and `in_range`,
-            which is false outside the measured region.
+            which is false outside the measured region and where no value is supported.
         """
         conditions = conditions_of(table, self.info["inputs"], blanks=True).to(self.region.box)
-        scaled, variance, noise = self._estimate(conditions)
-        margin = torch.zeros_like(scaled)
-        margin[:, :MODULI] = NORMAL_90 * (variance + noise).sqrt()
-        low, high = self.unscale(scaled - margin), self.unscale(scaled + margin)
-        columns = dict(zip(OUTPUTS, with_tan_delta(self.unscale(scaled)).T, strict=True))
-        for i, modulus in enumerate(("storage", "loss")):
-            columns |= {f"{modulus}_low_Pa": low[:, i], f"{modulus}_high_Pa": high[:, i]}
+        values = conditions.new_empty(len(table), len(OUTPUTS) + len(BOUNDS))
+        in_range = conditions.new_empty(len(table), dtype=torch.bool)
+        for start in range(0, len(table), self._batch_rows):
+            rows = slice(start, start + self._batch_rows)
+            values[rows], in_range[rows] = self._predict(conditions[rows], extrapolate)
+        result = pd.DataFrame(values.cpu().numpy(), table.index, [*OUTPUTS, *BOUNDS], copy=False)
+        result["in_range"] = in_range.cpu().numpy()
+        return result
 
+    def _predict(self, conditions: Tensor, extrapolate: bool) -> tuple[Tensor, Tensor]:
+        scaled, half_width, supported = self.network.estimate(self.encode(conditions))
+        margin = nn.functional.pad(half_width, (0, scaled.shape[1] - MODULI))
+        bounds = torch.stack([self.unscale(scaled - margin), self.unscale(scaled + margin)], dim=2)
+        values = torch.cat([with_tan_delta(self.unscale(scaled)), bounds[:, :MODULI].flatten(1)], 1)
         in_range, in_reach = self.region(log_frequency(conditions))
         if not extrapolate:
-            columns = {name: value.where(in_reach, math.nan) for name, value in columns.items()}
-        columns["in_range"] = in_range
-        return pd.DataFrame({k: v.cpu().numpy() for k, v in columns.items()}, index=table.index)
+            values = values.where((in_reach & supported)[:, None], math.nan)
+        return values, in_range & supported
 
-    @torch.no_grad()
-    def deviation(self, conditions: Tensor) -> Tensor:
-        """The standard deviation of the surface's logarithm, [rows, (storage, loss, tan δ)]."""
-        scaled, variance, _ = self._estimate(conditions)
-        return _with_sum(variance.nan_to_num().T * self._log_slopes(scaled).square()).sqrt().T
-
-    @torch.no_grad()
-    def noise(self, conditions: Tensor) -> Tensor:
-        """Like `deviation`, but of one measurement about the surface."""
-        scaled, _, noise = self._estimate(conditions)
-        return _with_sum(noise.T * self._log_slopes(scaled).square()).sqrt().T
-
-    @torch.no_grad()
-    def covariance(self, conditions: Tensor) -> Tensor:
-        """Of the surface's logarithm, [(storage, loss, tan δ), rows, rows].
-
-        It is zero for the paper's network, which has no posterior.
-        """
-        slopes = self._log_slopes(self.scaled(conditions))
-        covariance = self.network.covariance(self.encode(conditions))
-        return _with_sum(covariance * slopes[:, :, None] * slopes[:, None])
-
-    @torch.no_grad()
-    def samples(self, conditions: Tensor, count: int, seed: int = 0) -> Tensor:
-        """Draw surfaces from the posterior, at a cost that grows as the cube of the rows.
-
-        Args:
-            conditions: Where the surfaces are evaluated.
-            count: How many are drawn.
-            seed: Of the random numbers.
-
-        Returns:
-            Their logarithms, [count, rows, (storage, loss, tan δ)].
-        """
-        variances, directions = torch.linalg.eigh(self.covariance(conditions)[:MODULI])
-        generator = torch.Generator().manual_seed(seed)
-        normal = torch.randn(MODULI, len(conditions), count, generator=generator).to(conditions)
-        storage, loss = directions @ (variances.clamp(min=0).sqrt()[..., None] * normal)
-        errors = torch.stack([storage, loss, loss - storage]).permute(2, 1, 0)
-        return self(conditions).clamp(min=torch.finfo(errors.dtype).eps).log() + errors
-
-    def _estimate(self, conditions: Tensor) -> Estimate:
-        batches = map(self.network.estimate, self.encode(conditions).split(BATCH_ROWS))
-        return Estimate(*map(torch.cat, zip(*batches, strict=True)))
-
-    def _log_slopes(self, scaled: Tensor) -> Tensor:
-        """The change in each log modulus for a unit of the network's output, [moduli, rows]."""
-        values = torch.ones_like(scaled) if self.log_space else self.unscale(scaled)
-        return (self.outputs.scale / values)[:, :MODULI].T
-
-
-def _with_sum(variances: Tensor) -> Tensor:
-    """To those of log storage and log loss, which are independent, add that of log tan δ."""
-    return torch.cat([variances, variances.sum(dim=0, keepdim=True)])
+    @property
+    def _batch_rows(self) -> int:
+        return (GPU_BLOCK if self.region.box.is_cuda else CPU_BLOCK) // max(self.neurons, 1)
 
 
 def conditions_of(table: pd.DataFrame, inputs: list[str], blanks: bool = False) -> Tensor:
