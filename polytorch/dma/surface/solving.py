@@ -13,7 +13,8 @@ from polytorch.dma.surface.tuned import TunedNetwork, couple
 from polytorch.nn import gaussian_process
 
 FINE_SCATTER = 0.1  # in log modulus; less is mostly real detail, which the heads should follow
-BATCH_ROWS = 128
+BATCH_ROWS = 256
+FAR = 1e3  # scaled; an outlier is moved this far off, so that it is nobody's neighbour
 
 
 def screen_moduli(process: Process, targets: Tensor, scale: Tensor) -> Screening:
@@ -25,6 +26,7 @@ def screen_moduli(process: Process, targets: Tensor, scale: Tensor) -> Screening
     return Screening(_with_storage(outliers), limits, scatter)
 
 
+@torch.no_grad()
 def solve(
     rows: Rows,
     cells: Cells,
@@ -47,7 +49,8 @@ def solve(
     process.weight.copy_(gaussian_process.weights(factors, targets.T))
     process.scatter.copy_(scatter)  # the intervals take all of it
 
-    envelope = Envelope(process.centres, couple(targets, coupling), span, scale)
+    is_outlier = (process.counts == 0).any(dim=0)[:, None]
+    envelope = Envelope(process.centres + FAR * is_outlier, couple(targets, coupling), span, scale)
     network = TunedNetwork(process, envelope)
     network.coupling.copy_(coupling)
     # With w = C⁻¹y, a change of the slopes changes w by -C⁻¹ ∂C w.

@@ -82,7 +82,6 @@ class Tuning(Stepwise):
             setattr(self, name, snapshot[name].to(self.scale))
 
 
-@torch.no_grad()
 def tune_network(
     training: Rows,
     validation: Rows,
