@@ -2,8 +2,8 @@
 
 import argparse
 import io
+import os
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -52,6 +52,11 @@ def files(rows: int) -> Iterator[tuple[str, Callable[[Path], pd.DataFrame], byte
     yield "bare list of SMILES", read_polymers, "\n".join(polymers["smiles"]).encode()
 
 
+def cpu_seconds() -> float:
+    """Of this process and its children, one of which opens each workbook."""
+    return sum(os.times()[:4])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
@@ -60,9 +65,9 @@ def main() -> None:
         for rows in parser.parse_args().rows:
             for form, read, content in files(rows):
                 path.write_bytes(content)
-                start = time.perf_counter()
+                start = cpu_seconds()
                 count = len(read(path))
-                seconds = time.perf_counter() - start
+                seconds = cpu_seconds() - start
                 print(f"{form:36}{count:>11,} rows{seconds:7.1f} s{seconds / count * 1e6:6.1f} µs")
 
 
