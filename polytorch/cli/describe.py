@@ -20,11 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from polytorch.cli.output import show
-    from polytorch.cli.questions import polymers
+    from polytorch.cli.questions import listed_polymers
     from polytorch.io.arrays import require_columns
     from polytorch.io.results import beside
     from polytorch.tg.descriptors.sets import describe
 
-    table = polymers(args)
+    table = listed_polymers(args)
     require_columns(table, ["smiles"])
     show(beside(table, describe(table["smiles"], args.recipe)))

@@ -1,9 +1,11 @@
 """Predict with a trained model."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from polytorch.cli.composition import add_composition_options
 from polytorch.cli.table_options import add_table_options
 from polytorch.errors import InputError
 
@@ -11,7 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from polytorch.dma.model import DmaModel
-    from polytorch.tg.model import TgModel
+
+_ONLY_FOR_TG = ("output_unit", "report", "fractions", "architecture", "ends", "mn")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,34 +23,67 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a table of rows to predict")
     parser.add_argument("--out", type=Path, metavar="FILE", help="a new CSV file for the results")
     for flag, example in (
-        ("--smiles", "Tg: repeat units, such as '*CC(*)c1ccccc1'"),
+        ("--smiles", 'Tg: repeat units, such as "*CC(*)c1ccccc1"'),
         ("--temperature", "DMA: such as 25C or 298K"),
         ("--frequency", "DMA: such as 1Hz or 6.28rad/s"),
     ):
         parser.add_argument(flag, nargs="+", action="extend", metavar=flag[2].upper(), help=example)
     parser.add_argument("--extrapolate", action="store_true", help="DMA: answer far from the data")
+    parser.add_argument(
+        "--output-unit",
+        type=lambda text: text.upper().removeprefix("°"),
+        choices=["K", "C", "F"],
+        help="Tg: give the results in kelvin (as without this option), Celsius or Fahrenheit",
+    )
+    parser.add_argument(
+        "--report",
+        type=Path,
+        nargs="?",
+        const=Path("predictions.html"),
+        metavar="PAGE",
+        help="Tg: a new HTML page with structures, intervals and neighbours (predictions.html)",
+    )
+    add_composition_options(parser)
     add_table_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.out and args.out.exists():
-        raise InputError(f"{args.out}: already exists. Choose another --out, or delete it.")
+    for flag, path in (("--out", args.out), ("--report", args.report)):
+        if path and path.exists():
+            raise InputError(f"{path}: already exists. Choose another {flag}, or delete it.")
+    if args.out and args.report and args.out.resolve() == args.report.resolve():
+        raise InputError("--out and --report name the same file.")
 
     from polytorch.cli.output import notice, show
     from polytorch.cli.questions import named_model
-    from polytorch.dma.model import DmaModel
     from polytorch.io.csv_output import to_csv
     from polytorch.io.files import write_whole
 
     model = named_model(args.model)
-    result = _moduli(model, args) if isinstance(model, DmaModel) else _tg(model, args)
+    display: Callable[[pd.DataFrame], None] = show
+    if model.task != "tg" and (given := [n for n in _ONLY_FOR_TG if getattr(args, n) is not None]):
+        raise InputError(
+            f"--{given[0].replace('_', '-')} is for Tg models, and {args.model} is none."
+        )
+    if model.task == "tg":
+        from polytorch.cli.predict_tg import predict_tg, show_tg
+
+        result, display = predict_tg(model, args), show_tg
+    elif model.task == "table":
+        from polytorch.cli.predict_table import predict_table
+
+        result = predict_table(model, args)
+    elif model.task == "dma":
+        result = _moduli(model, args)
+    else:
+        raise InputError(f"{args.model} is no DMA, Tg or table model. Open it with polytorch.load.")
     if sources := model.info["sources"]:
         more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
         notice(f"The model was trained on {sources[0]}{more}.")
     if args.out:
         write_whole(args.out, to_csv(result))
     else:
-        show(result)
+        display(result)
 
 
 def _moduli(model: "DmaModel", args: argparse.Namespace) -> "pd.DataFrame":
@@ -64,23 +100,4 @@ def _moduli(model: "DmaModel", args: argparse.Namespace) -> "pd.DataFrame":
     result = model.predict(table, extrapolate=args.extrapolate)
     if empty := result["storage_Pa"].isna().sum():
         notice(f"{empty} row(s) are too far from the data for values; --extrapolate gives them.")
-    return beside(table, result)
-
-
-def _tg(model: "TgModel", args: argparse.Namespace) -> "pd.DataFrame":
-    from polytorch.cli.output import notice
-    from polytorch.cli.questions import polymers
-    from polytorch.io.results import beside
-    from polytorch.training import threads
-
-    if args.temperature or args.frequency or args.extrapolate:
-        raise InputError(f"{args.model} is a Tg model. It takes --smiles or a FILE.")
-    table = polymers(args)
-    result = model.predict(table, progress=True, processes=threads.allowed())
-    if result["tg_K"].isna().all():
-        raise InputError(f"No row got a value. The first: {result['note'].iloc[0]}")
-    if empty := result["tg_K"].isna().sum():
-        notice(f"{empty} row(s) got no value; the column note says why.")
-    if guessed := (~result["in_domain"]).sum() - empty:
-        notice(f"{guessed} row(s) are unlike the training polymers, so expect larger errors.")
     return beside(table, result)

@@ -3,23 +3,19 @@
 import argparse
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
+from polytorch.cli.composition import typed_polymers, with_typed_options
 from polytorch.cli.output import notice, report_reading
 from polytorch.cli.table_options import table_options
-from polytorch.dma.reading.files import read_conditions
 from polytorch.errors import InputError
 from polytorch.io.tables.units import parse_quantity
-from polytorch.tg.reading import read_polymers
-
-if TYPE_CHECKING:
-    from polytorch.dma.model import DmaModel
-    from polytorch.tg.model import TgModel
 
 
-def named_model(name: str) -> "DmaModel | TgModel":
+def named_model(name: str) -> Any:
+    """The model in a file or run folder, or for `tg` the shipped one."""
     from polytorch.api import load, pretrained_tg
 
     if name != "tg":
@@ -30,10 +26,20 @@ def named_model(name: str) -> "DmaModel | TgModel":
 
 
 def polymers(args: argparse.Namespace) -> pd.DataFrame:
+    """`listed_polymers`, or one copolymer of the typed units, with any typed molar mass."""
+    table = listed_polymers(args)
+    return typed_polymers(args) if args.smiles else with_typed_options(table, args)
+
+
+def listed_polymers(args: argparse.Namespace) -> pd.DataFrame:
+    """A file's rows, or a row for each typed SMILES."""
     if bool(args.file) == bool(args.smiles):
-        raise InputError("Give either a FILE or --smiles, as in --smiles '*CC(*)c1ccccc1'.")
+        raise InputError('Give either a FILE or --smiles, as in --smiles "*CC(*)c1ccccc1".')
     if args.smiles:
         return pd.DataFrame({"smiles": args.smiles})
+
+    from polytorch.tg.reading import read_polymers
+
     table = read_polymers(args.file, **table_options(args))
     report_reading(table)
     return table
@@ -43,6 +49,8 @@ def conditions(args: argparse.Namespace) -> pd.DataFrame:
     """A file's rows, or every typed temperature at every typed frequency."""
     typed = {kind: getattr(args, kind) for kind in ("temperature", "frequency")}
     if args.file:
+        from polytorch.dma.reading.files import read_conditions
+
         constants = {kind: values for kind, values in typed.items() if values}
         table = read_conditions(args.file, **table_options(args), **constants)
         report_reading(table)
@@ -51,5 +59,7 @@ def conditions(args: argparse.Namespace) -> pd.DataFrame:
         raise InputError(
             "Give a FILE, or both conditions, as in --temperature 25C --frequency 1Hz."
         )
+    if args.table_temperature_unit:
+        raise InputError("--temperature-unit describes a FILE. Type each unit, as in 25C or 298K.")
     values = ([parse_quantity(text, kind) for text in texts] for kind, texts in typed.items())
     return pd.DataFrame(list(product(*values)), columns=["temperature_K", "frequency_Hz"])

@@ -65,10 +65,7 @@ class TrainingRows:
 
     @property
     def names(self) -> list[str]:
-        """Each row's name, from a column such as `name` or `Polymer`, or else empty."""
-        columns = [name for name in self.table if _names_polymers(str(name))]
-        cells = self.table[columns[0]] if columns else [None] * len(self.table)
-        return ["" if pd.isna(cell) else " ".join(str(cell).split()) for cell in cells]
+        return polymer_names(self.table)
 
     def families(self) -> np.ndarray:
         require_columns(self.table, [] if self.compositions else ["smiles"])
@@ -125,6 +122,13 @@ def training_rows(
     reason = "data.families leaves" if families else "the descriptors cover"
     _require_rows(kept.sum(), fewest, reason)
     return rows[kept]
+
+
+def polymer_names(table: pd.DataFrame) -> list[str]:
+    """Each row's name, from a column such as `name` or `Polymer`, or else empty."""
+    columns = [name for name in table if _names_polymers(str(name))]
+    cells = table[columns[0]] if columns else [None] * len(table)
+    return ["" if pd.isna(cell) else " ".join(str(cell).split()) for cell in cells]
 
 
 def conflicts(rows: TrainingRows) -> pd.DataFrame:

@@ -1,0 +1,65 @@
+"""What `polytorch predict` does with a Tg model."""
+
+import argparse
+import sys
+
+import pandas as pd
+
+from polytorch.cli.output import notice, show
+from polytorch.cli.questions import polymers
+from polytorch.errors import InputError
+from polytorch.io.files import write_whole
+from polytorch.io.results import beside
+from polytorch.report.units import Axis
+from polytorch.tg.model import TgModel
+from polytorch.tg.report.units import in_unit
+from polytorch.training import threads
+
+FEW_ROWS = 10
+
+
+def predict_tg(model: TgModel, args: argparse.Namespace) -> pd.DataFrame:
+    """The polymers that were asked about, with their results. Any report is written too."""
+    if args.temperature or args.frequency or args.extrapolate:
+        raise InputError(f"{args.model} is a Tg model. It takes --smiles or a FILE.")
+    if args.table_temperature_unit:
+        raise InputError(
+            "--temperature-unit describes a column of the input, and a list of polymers has no "
+            "such column. For results in °C, use --output-unit C."
+        )
+    table = polymers(args)
+    result = model.predict(table, progress=True, processes=threads.allowed())
+    if result["tg_K"].isna().all():
+        raise InputError(f"No row got a value. The first: {result['note'].iloc[0]}")
+    if empty := result["tg_K"].isna().sum():
+        notice(f"{empty} row(s) got no value; the column note says why.")
+    if guessed := (~result["in_domain"]).sum() - empty:
+        notice(f"{guessed} row(s) are out of the model's domain, so expect larger errors.")
+
+    axis = Axis.of("Tg", "temperature", {"temperature": args.output_unit or "K"})
+    if args.report:
+        from polytorch.tg.report.predictions import page
+
+        write_whole(args.report, page(model, table, result, axis))
+        notice(f"The report is {args.report}.")
+    result = in_unit(result, axis)
+    if sys.stdout.isatty() and not args.out:  # no interval is narrow enough for tenths of a degree
+        result = result.round().replace(-0.0, 0.0)
+    return beside(table, result)
+
+
+def show_tg(rows: pd.DataFrame) -> None:
+    """`show`, but on a terminal the long texts of a few rows follow the table as lines."""
+    if not sys.stdout.isatty():
+        show(rows)
+        return
+    blank = [name for name in rows if (rows[name].isna() | rows[name].eq("")).all()]
+    if len(rows) > FEW_ROWS:
+        show(rows.drop(columns=["nearest", *blank]))
+        if "nearest" not in blank:
+            notice("A pipe or a file also gets the column nearest, with similar known polymers.")
+        return
+    show(rows.drop(columns=["nearest", "note", *blank]))
+    for number, (note, nearest) in enumerate(zip(rows["note"], rows["nearest"], strict=True), 1):
+        if lines := list(filter(None, [note, nearest and f"Nearest known: {nearest}"])):
+            print(f"\nRow {number}", *lines, sep="\n  ")
