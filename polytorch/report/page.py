@@ -44,8 +44,8 @@ class Section:
 class Report:
     """The summary and the notices also go to the terminal.
 
-    A page may open with an `answer`, which the terminal gives in words, as `findings`. The summary
-    then follows it under the heading "Accuracy", unless it is empty.
+    A page may open with an `answer`, which the terminal gives in words, as `findings`. Its
+    `details` follow, and then the summary under the heading "Accuracy", unless that is empty.
     """
 
     title: str
@@ -54,6 +54,7 @@ class Report:
     sections: Sequence[Section]
     answer: Section | None = None
     findings: Sequence[str] = ()
+    details: Sequence[Section] = ()
 
 
 def report_files(report: Report, table: pd.DataFrame, config: str) -> dict[str, str]:
@@ -69,7 +70,7 @@ def report_files(report: Report, table: pd.DataFrame, config: str) -> dict[str, 
         SVG of each figure and a CSV of its plotted numbers, named after the section's title.
     """
     files = {"report.html": render(report, table, config)}
-    for section in filter(None, (report.answer, *report.sections)):
+    for section in filter(None, (report.answer, *report.details, *report.sections)):
         if section.figure is None:
             continue
         words = re.findall(r"[a-z0-9]+", section.title.lower().replace("δ", "delta"))

@@ -15,10 +15,10 @@ DEFINITIONS = {
     "loss_peak_K": "the temperature of greatest loss modulus, below the tan δ peak",
     "storage_onset_K": "where the steepest tangent to the logarithm of the storage modulus meets "
     "the flattest one on its cold side",
-    "storage_onset_linear_K": "the same for the storage modulus itself",
+    "storage_onset_linear_K": "where such tangents to the storage modulus itself meet",
     "storage_inflection_K": "where the logarithm of the storage modulus falls fastest",
     "tan_delta_height": "the greatest tan δ",
-    "tan_delta_width_K": "the width of the tan δ peak at half that height",
+    "tan_delta_width_K": "the width of the tan δ peak at half its height",
     "activation_energy_kJ_mol": "-R times the slope of ln f against 1/T of the tan δ peaks",
 }
 TEMPERATURES = list(DEFINITIONS)[:5]

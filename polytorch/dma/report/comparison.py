@@ -1,5 +1,6 @@
 """What the report of `polytorch analyze` says, and the opening that it shares with `train dma`."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,8 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from polytorch.dma.analysis.analyze import Analysis
-from polytorch.dma.analysis.relaxations import Relaxation
-from polytorch.dma.analysis.sample import Sample, nearest_frequency
+from polytorch.dma.analysis.sample import Sample
 from polytorch.dma.analysis.screening import MAD_FACTOR
 from polytorch.dma.analysis.transitions import DEFINITIONS, TEMPERATURES
 from polytorch.dma.report import sample_plots
@@ -21,6 +21,7 @@ from polytorch.dma.report.results import (
 )
 from polytorch.report.page import Report, Section
 
+TITLE = "Glass transition (Tg)"
 MAX_DRAWN = 24  # samples in one overlay, and with a figure of their own
 SECONDARY = ["tan_delta_peak_K", "loss_peak_K", "tan_delta_height", "activation_energy_kJ_mol"]
 STANDARDS = (
@@ -35,10 +36,7 @@ def report(analysis: Analysis) -> Report:
     """The table and the figure, then groups, other transitions, each sample, and diagnostics."""
     units, samples = analysis.table.attrs.get("units", {}), analysis.samples
     groups = list(analysis.results.get("group", [sample.label for sample in samples]))
-    sections, drawn = (
-        moduli(analysis.results, units),
-        [sample for sample in samples if sample.curves],
-    )
+    drawn, sections = [sample for sample in samples if sample.curves], []
     if analysis.groups is not None and len(analysis.groups):
         text = (
             "Each group's mean ± the standard deviation of its samples, and its difference from "
@@ -49,13 +47,11 @@ def report(analysis: Analysis) -> Report:
             if len(part := analysis.groups[analysis.groups["quantity"].isin(names)]):
                 paragraphs = [text] * (names is OF_THE_PEAK)
                 sections.append(Section(title, paragraphs, readable_groups(part, units)))
-    if len(others := _other_transitions(analysis.transitions)):
+    if len(others := analysis.transitions.query("transition != 'alpha'")):
         text = "At the frequency nearest to 1 Hz. transitions.csv has every frequency."
-        table = readable(others, units, SECONDARY)
+        table = readable(nearest_to_one_hertz(others), units, SECONDARY)
         sections.append(Section("Secondary transitions", [text], table))
-    if energetic := [s for s in drawn if any(map(_has_energy, s.relaxations))]:
-        figure = sample_plots.arrhenius(energetic[:MAX_DRAWN], units)
-        sections.append(Section("Arrhenius plot", figure=figure))
+    sections += arrhenius(analysis.transitions, units)
     for sample in drawn[:MAX_DRAWN] if len(drawn) > 1 else []:
         figure = sample_plots.classic(sample, units)
         sections.append(Section(f"Sample {sample.label}", sample.notes, figure=figure))
@@ -68,7 +64,8 @@ def report(analysis: Analysis) -> Report:
         sections.append(Section("Fit diagnostics", [text], pd.DataFrame(map(_scatter, drawn))))
     notes = [f"{sample.label}: {note}" for sample in samples for note in sample.notes]
     answer = opening(analysis.results, samples, groups, units)
-    return Report("DMA results", pd.DataFrame(), notes, sections, answer)
+    details = moduli(analysis.results, units)
+    return Report("DMA results", pd.DataFrame(), notes, sections, answer, details=details)
 
 
 def figures(analysis: Analysis) -> dict[str, Figure]:
@@ -100,7 +97,7 @@ def opening(
         )
         caption += f" The first {MAX_DRAWN} samples are drawn." * (len(drawn) > MAX_DRAWN)
     table = readable(results, units, OF_THE_PEAK)
-    return Section("Glass transition (Tg)", table=table, figure=figure, caption=caption)
+    return Section(TITLE, table=table, figure=figure, caption=caption)
 
 
 def moduli(results: pd.DataFrame, units: Mapping[str, str]) -> list[Section]:
@@ -112,7 +109,7 @@ def moduli(results: pd.DataFrame, units: Mapping[str, str]) -> list[Section]:
 
 def definitions() -> str:
     names = [*TEMPERATURES, "tan_delta_width_K", "activation_energy_kJ_mol"]
-    text = " ".join(f"{HEADINGS[n][0].upper()}{HEADINGS[n][1:]}: {DEFINITIONS[n]}." for n in names)
+    text = " ".join(f"{HEADINGS[n].capitalize()}: {DEFINITIONS[n]}." for n in names)
     return (
         f"{text} Crosslink density: E′/3RT or G′/RT, where the rubbery plateau is that of a "
         "network. The errors come from the scatter of the rows, and leave out the instrument's "
@@ -120,15 +117,20 @@ def definitions() -> str:
     )
 
 
-def _has_energy(relaxation: Relaxation) -> bool:
-    return relaxation.activation_energy_kJ_mol.value > 0
+def nearest_to_one_hertz(transitions: pd.DataFrame) -> pd.DataFrame:
+    """One row for each sample and relaxation."""
+    distance = transitions["frequency_Hz"].fillna(1).map(lambda hertz: abs(math.log(hertz)))
+    keys = [column for _, column in transitions.filter(["sample", "heat", "transition"]).items()]
+    return transitions.loc[distance.groupby(keys, sort=False).idxmin()]
 
 
-def _other_transitions(transitions: pd.DataFrame) -> pd.DataFrame:
-    others = transitions[transitions["transition"] != "alpha"]
-    hertz = others["frequency_Hz"].fillna(1)
-    keys = [others[name] for name in ("sample", "heat", "transition")]
-    return others[hertz == hertz.groupby(keys).transform(lambda own: nearest_frequency(list(own)))]
+def arrhenius(transitions: pd.DataFrame, units: Mapping[str, str]) -> list[Section]:
+    """The plot, if any relaxation has an activation energy."""
+    rows = transitions.dropna(subset="activation_energy_kJ_mol")
+    rows = rows[rows["sample"].isin(rows["sample"].unique()[:MAX_DRAWN])]
+    return (
+        [Section("Arrhenius plot", figure=sample_plots.arrhenius(rows, units))] if len(rows) else []
+    )
 
 
 def _scatter(sample: Sample) -> dict[str, object]:

@@ -94,23 +94,6 @@ def surface_map(model: DmaModel, rows: pd.DataFrame, peaks: pd.DataFrame) -> Fig
     return figure
 
 
-def arrhenius(model: DmaModel, peaks: pd.DataFrame) -> Figure:
-    """A panel for each of the first three relaxations, with a line for each series."""
-    frequency, relaxations = axes_of(model.info)["frequency_Hz"], peaks["transition"].unique()[:3]
-    figure, axes = panels(len(relaxations))
-    for panel, name in zip(axes, relaxations, strict=True):
-        for _, part in peaks[peaks["transition"] == name].groupby("activation_energy_kJ_mol"):
-            inverse, f = 1000 / part["tan_delta_peak_K"], frequency(part["frequency_Hz"])
-            line = np.polyval(np.polyfit(np.log(f), inverse, 1), np.log(f))
-            label = f"{part['activation_energy_kJ_mol'].iloc[0]:.0f} kJ/mol"
-            (points,) = panel.plot(inverse, f, "o", markersize=4)
-            panel.plot(line, f, color=points.get_color(), linewidth=1, label=label)
-        panel.set(xlabel="1000 / T, 1/K", ylabel=frequency.label, yscale="log", title=name)
-        panel.locator_params(axis="x", nbins=5)
-        panel.legend(frameon=False)
-    return figure
-
-
 def residuals(fit: DmaFit) -> Figure:
     rows, shown = fit.predictions.query("not wild"), axes_of(fit.model.info)
     along, _ = _sweep(fit.model)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -85,22 +86,19 @@ def overlay(samples: Sequence[Sample], groups: Sequence[str], units: Mapping[str
     return figure
 
 
-def arrhenius(samples: Sequence[Sample], units: Mapping[str, str]) -> Figure:
-    """The tan δ peaks of each relaxation that has an activation energy."""
+def arrhenius(transitions: pd.DataFrame, units: Mapping[str, str]) -> Figure:
+    """The tan δ peaks of each sample and relaxation in rows that have an activation energy."""
     frequency = Axis.of("Frequency", "frequency", units)
     figure, (panel,) = panels(wide=True)
-    entries, labels = [], []
-    for sample in samples:
-        for name, peaks, energy in sample.relaxations:
-            if energy.value > 0:
-                hertz = frequency(np.array(list(peaks)))
-                inverse = np.array([1000 / peak.tan_delta_peak_K.value for peak in peaks.values()])
-                line = np.polyval(np.polyfit(np.log(hertz), inverse, 1), np.log(hertz))
-                label = f"{sample.label}, {name}" if len(samples) > 1 else name
-                colour = COLOURS[len(entries) % len(COLOURS)]
-                entries += panel.plot(inverse, hertz, "o", ms=4, color=colour, label=label)
-                panel.plot(line, hertz, color=colour, linewidth=1, label=f"{label}, line")
-                labels.append(f"{label}: {energy.value:.0f} kJ/mol")
+    entries: list[Line2D] = []
+    labels, keys = [], list(transitions.filter(["sample", "heat", "transition"]))
+    for key, part in transitions.groupby(keys, sort=False):
+        hertz, inverse = frequency(part["frequency_Hz"]), 1000 / part["tan_delta_peak_K"]
+        line = np.polyval(np.polyfit(np.log(hertz), inverse, 1), np.log(hertz))
+        label, colour = ", ".join(filter(None, map(str, key))), COLOURS[len(entries) % len(COLOURS)]
+        entries += panel.plot(inverse, hertz, "o", markersize=4, color=colour, label=label)
+        panel.plot(line, hertz, color=colour, linewidth=1, label=f"{label}, line")
+        labels.append(f"{label}: {part['activation_energy_kJ_mol'].iloc[0]:.0f} kJ/mol")
     panel.set(xlabel="1000 / T, 1/K", ylabel=frequency.label, yscale="log")
     _legend(figure, entries, labels)
     return figure

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from polytorch.dma.fit import SETS, DmaFit
-from polytorch.dma.report import findings, plots
+from polytorch.dma.report import comparison, findings, plots
 from polytorch.dma.report.axes import axes_of
 from polytorch.dma.set_points import temperature_bands
 from polytorch.dma.settings import DmaSettings
@@ -34,6 +34,9 @@ def report(fit: DmaFit, settings: DmaSettings) -> Report:
 
     model, peaks = fit.model, fit.model.transitions()
     sections = _surfaces(fit, peaks)
+    sections += comparison.arrhenius(findings.named(model, peaks), model.info["units"])
+    if peaks["frequency_Hz"].nunique() > 1:
+        sections.append(findings.at_each_frequency(model, peaks))
     sections.append(
         Section(
             "Residuals",
@@ -42,10 +45,6 @@ def report(fit: DmaFit, settings: DmaSettings) -> Report:
             plots.residuals(fit),
         )
     )
-    if len(energetic := peaks.dropna(subset="activation_energy_kJ_mol")):
-        sections.append(Section("Arrhenius plot", figure=plots.arrhenius(model, energetic)))
-    if peaks["frequency_Hz"].nunique() > 1:
-        sections.append(findings.by_frequency(model, peaks))
     if fit.metrics["wild_rows"]:
         sections.append(_wild_rows(fit))
     sections += [
@@ -60,8 +59,9 @@ def report(fit: DmaFit, settings: DmaSettings) -> Report:
         ),
     ]
     title, notices = f"DMA surface, {settings.recipe} recipe", _notices(fit, settings)
-    answer = findings.answer(model, peaks), findings.sentences(model, peaks)
-    return Report(title, scores(SUMMARY), notices, sections, *answer)
+    answer, *details = findings.opening(model, fit.predictions, peaks)
+    spoken = findings.sentences(model, peaks)
+    return Report(title, scores(SUMMARY), notices, sections, answer, spoken, details)
 
 
 def _surfaces(fit: DmaFit, peaks: pd.DataFrame) -> list[Section]:

@@ -29,11 +29,11 @@ def test_the_page_stands_alone_opens_with_the_answer_and_fits_a_phone(browser, s
     page.goto(alone.as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
     assert page.locator("h2").all_inner_texts()[:6] == [
-        *["Transitions", "Accuracy", "Curves", "Map", "Residuals", "Arrhenius plot"]
+        *["Glass transition (Tg)", "Moduli", "Transitions", "Accuracy", "Curves", "Map"]
     ]
     answer = page.locator("table").first
     cells = dict(zip(*(answer.locator(t).all_inner_texts() for t in ("th", "td")), strict=True))
-    assert float(cells["loss peak, °C"]) == pytest.approx(370 - 273.15, abs=1)
+    assert float(cells["loss peak, °C"].split()[0]) == pytest.approx(370 - 273.15, abs=1)
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert name in page.inner_text("body")
