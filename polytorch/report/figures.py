@@ -44,7 +44,7 @@ def to_svg(figure: Figure) -> str:
             many = np.size(group.get_offsets()) > 2 * MAX_VECTOR_POINTS
             group.set_rasterized(many or isinstance(group, QuadMesh))
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "polytorch"}):
-        svg = _draw(figure, "svg", 220, {"Date": None, "Creator": None}).decode()
+        svg = _draw(figure, "svg", 160, {"Date": None, "Creator": None}).decode()
     width, height = figure.get_size_inches()
     points = (ONE_COLUMN_MM if width < 1.25 * ONE_COLUMN_IN else TWO_COLUMNS_MM) * 72 / 25.4
     size = f'width="{points:.2f}pt" height="{points * height / width:.2f}pt"'
@@ -54,7 +54,7 @@ def to_svg(figure: Figure) -> str:
 
 def to_png(figure: Figure) -> bytes:
     """The figure for a screen."""
-    return _draw(figure, "png", 110, {"Software": None})
+    return _draw(figure, "png", 90, {"Software": None})
 
 
 def _draw(figure: Figure, form: str, dpi: int, metadata: dict[str, None]) -> bytes:

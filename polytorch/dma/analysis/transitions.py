@@ -19,7 +19,7 @@ DEFINITIONS = {
     "storage_inflection_K": "where the logarithm of the storage modulus falls fastest",
     "tan_delta_height": "the greatest tan δ",
     "tan_delta_width_K": "the width of the tan δ peak at half its height",
-    "activation_energy_kJ_mol": "-R times the slope of ln f against 1/T of the tan δ peaks",
+    "activation_energy_kJ_mol": "−R times the slope of ln f against 1/T of the tan δ peaks",
 }
 TEMPERATURES = list(DEFINITIONS)[:5]
 MAX_FREQUENCIES, MAX_SERIES = 100, 12

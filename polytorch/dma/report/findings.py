@@ -29,11 +29,13 @@ def opening(model: DmaModel, rows: pd.DataFrame, peaks: pd.DataFrame) -> list[Se
         return [Section(comparison.TITLE, sentences(model, peaks))]
     results = pd.DataFrame([sample.row() for sample in samples], columns=COLUMNS)
     answer = comparison.opening(results, samples, [sample.name for sample in samples], units)
-    text = [comparison.definitions(), comparison.STANDARDS]
     if peaks.empty:
-        text = sentences(model, peaks)
-    table = readable(headline(model, peaks), units, comparison.SECONDARY) if len(peaks) else None
-    return [answer, *comparison.moduli(results, units), Section("Transitions", text, table)]
+        every = Section("Transitions", sentences(model, peaks))
+    else:
+        table = readable(headline(model, peaks), units, comparison.SECONDARY)
+        caption = f"{comparison.definitions()} {comparison.STANDARDS}"
+        every = Section("Transitions", table=table, caption=caption)
+    return [answer, *comparison.moduli(results, units), every]
 
 
 def _sample(

@@ -6,18 +6,18 @@ import torch
 from matplotlib import colormaps
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter
 
 from polytorch.dma.fit import SETS, DmaFit
 from polytorch.dma.model import DmaModel
 from polytorch.dma.report.axes import axes_of
 from polytorch.dma.set_points import frequency_levels
 from polytorch.dma.surface.surface import CONDITIONS, OUTPUTS, conditions_of, log_frequency
-from polytorch.report.page import SET_COLOURS, panels
+from polytorch.report.figures import panels
+from polytorch.report.page import SET_COLOURS
 
 MAX_CURVES = 6
-CURVE_POINTS = 200
-MAP_POINTS = (70, 30)
+CURVE_POINTS = 120
+MAP_POINTS = (60, 20)
 
 
 def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
@@ -41,11 +41,14 @@ def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
         label = f"{shown[across](line[across].iloc[0]):.3g} {shown[across].unit}"
         for panel, name in zip(axes, OUTPUTS, strict=True):
             y = shown[name]
-            panel.plot(x(part[along]), y(part[name]), ".", color=colour, markersize=3, alpha=0.7)
+            panel.plot(
+                x(part[along]), y(part[name]), ".", c=colour, ms=3, label=f"_{label}, measured"
+            )
             panel.plot(x(line[along]), y(line[name]), color=colour, linewidth=1, label=label)
             if name != "tan_delta":
                 band = (y(line[name.replace("_Pa", f"_{end}_Pa")]) for end in ("low", "high"))
-                panel.fill_between(x(line[along]), *band, color=colour, alpha=0.2, linewidth=0)
+                style = {"color": colour, "alpha": 0.2, "lw": 0, "label": f"_{label}, 90% interval"}
+                panel.fill_between(x(line[along]), *band, **style)
 
     wild = rows[rows["wild"]]
     for panel, name in zip(axes, OUTPUTS, strict=True):
@@ -84,11 +87,11 @@ def surface_map(model: DmaModel, rows: pd.DataFrame, peaks: pd.DataFrame) -> Fig
             shown[name](column).reshape(temperature.shape),
             norm=LogNorm(measured.min(), measured.max()),
             shading="gouraud",
+            label=shown[name].label,
         )
-        bar = figure.colorbar(mesh, location="top", label=shown[name].label)
-        bar.ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.1)))
-        for _, part in peaks.groupby("transition"):
-            panel.plot(x(part["tan_delta_peak_K"]), y(part["frequency_Hz"]), "r-", linewidth=1)
+        figure.colorbar(mesh, location="top", label=shown[name].label)
+        for label, part in peaks.groupby("transition"):
+            panel.plot(x(part["tan_delta_peak_K"]), y(part["frequency_Hz"]), "r", lw=1, label=label)
         panel.set(xlabel=x.label, ylabel=y.label, yscale="log")
         panel.grid(False)
     return figure

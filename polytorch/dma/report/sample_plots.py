@@ -20,7 +20,7 @@ COLOURS = [*colormaps["tab10"](range(10)), "#00306b", "#111111"]
 DASHES = ["-", "--", ":", "-."]
 MAX_ON_ONE_PANEL = 3
 LEGEND_ROWS, LABEL_LENGTH = 16, 36
-DOTS = {"marker": ".", "linestyle": "none", "markersize": 3, "alpha": 0.45, "markeredgewidth": 0}
+DOTS = {"marker": ".", "linestyle": "none", "alpha": 0.55, "markeredgewidth": 0}
 MARK = {"linestyle": "none", "markersize": 5, "markerfacecolor": "white", "zorder": 4}
 TANGENT = {"linewidth": 0.7, "zorder": 3}
 
@@ -118,7 +118,7 @@ def _curve(
     label = f"{sample.label}: {y.name}".removeprefix(": ")
     if dots:
         measured = rows["loss_Pa"] / rows["storage_Pa"] if name == "tan_delta" else rows[name]
-        own = {"color": colour, "label": f"{label}, measured"}
+        own = {"color": colour, "label": f"{label}, measured", "ms": 8 if len(rows) < 80 else 4.5}
         panel.plot(x(rows["temperature_K"].to_numpy()), y(measured.to_numpy()), **own, **DOTS)
     smooth = np.exp(getattr(sample.curves, name.removesuffix("_Pa")).mean)
     style = {"color": colour, "linestyle": dash, "linewidth": 1.2, "label": label}
