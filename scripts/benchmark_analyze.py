@@ -105,4 +105,4 @@ def speed(count: int = 20, rows: int = 500) -> None:
 
 
 if __name__ == "__main__":
-    {"accuracy": accuracy, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:]))  # type: ignore[operator]
+    {"accuracy": accuracy, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -85,5 +85,5 @@ def _bars(panel: Axes, bars: BarContainer) -> dict[str, Any]:
 
 
 def _xy(points: Any) -> dict[str, Any]:
-    x, y = np.ma.filled(np.ma.asarray(points, dtype=float), np.nan).reshape(-1, 2).T
-    return {"x": x, "y": y}
+    pairs = np.ma.filled(np.ma.asarray(points, dtype=float), np.nan).reshape(-1, 2)
+    return {"x": pairs[:, 0], "y": pairs[:, 1]}

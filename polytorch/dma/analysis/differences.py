@@ -68,7 +68,7 @@ Pair = tuple[Floats, Floats, float, str]  # two curves, a further shift to allow
 
 def _ramps(one: Rows, other: Rows) -> Iterator[Pair]:
     sets = [_by(rows.decades, frequency_levels(10**rows.decades)) for rows in (one, other)]
-    for first, second, apart in _matched(*sets, NEAR_DECADES):
+    for first, second, apart in _matched(sets[0], sets[1], NEAR_DECADES):
         a, b = (_binned(r.temperature, r.logs) for r in (one.take(first), other.take(second)))
         yield a, b, 4 * KELVIN_PER_DECADE * apart, ""
 
@@ -78,7 +78,7 @@ def _isotherms(one: Rows, other: Rows) -> Iterator[Pair]:
         return temperature_levels(rows.temperature) * (np.ptp(rows.temperature) > 2 * NEAR_K)
 
     sets = [_by(rows.temperature, levels(rows)) for rows in (one, other)]
-    for first, second, apart in _matched(*sets, NEAR_K):
+    for first, second, apart in _matched(sets[0], sets[1], NEAR_K):
         parts = one.take(first), other.take(second)
         a, b = (_binned(-KELVIN_PER_DECADE * rows.decades, rows.logs) for rows in parts)
         yield a, b, 2 * apart, f"{parts[0].temperature.mean():.0f} K"

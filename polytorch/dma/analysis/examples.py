@@ -47,8 +47,7 @@ def _epoxy(
 def _measured(
     celsius: Floats, hertz: Floats | float, modulus_MPa: np.ndarray, draw: np.random.Generator
 ) -> pd.DataFrame:
-    storage, loss = [modulus_MPa.real, modulus_MPa.imag] * draw.lognormal(
-        0, 0.01, (2, len(celsius))
-    )
+    noise = draw.lognormal(0, 0.01, (2, len(celsius)))
+    storage, loss = modulus_MPa.real * noise[0], modulus_MPa.imag * noise[1]
     columns = {"Temperature (°C)": celsius, "Frequency (Hz)": hertz}
     return pd.DataFrame(columns | {"E' (MPa)": storage.round(2), "E'' (MPa)": loss.round(4)})

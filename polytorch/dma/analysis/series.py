@@ -54,7 +54,7 @@ def _specimens(
     column, parts = origins[0], {"": rows}
     if column in table:
         labels = table[column].iloc[rows].astype("string").fillna("")
-        parts = {str(k): rows[at] for k, at in labels.groupby(labels.array).indices.items()}
+        parts = {str(k): rows[at] for k, at in labels.groupby(labels.to_numpy()).indices.items()}
         parts = dict(sorted(parts.items(), key=lambda part: part[1][0]))
     if column != "sample" and len(parts) > 1:
         parts = _isotherms_joined(table, parts)

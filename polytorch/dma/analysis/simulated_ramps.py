@@ -51,7 +51,8 @@ def random_ramp(seed: int) -> Ramp:
     table.iloc[:, 1:] *= np.exp(noise * draw.standard_normal((len(table), 2)))
     if ending == "breaks":
         gone = table["temperature_K"].to_numpy() > end
-        table.iloc[gone, 1:] = 3e3 * np.exp(0.5 * draw.standard_normal((gone.sum(), 2)))
+        floor = 3e3 * np.exp(0.5 * draw.standard_normal((gone.sum(), 2)))
+        table.loc[gone, ["storage_Pa", "loss_Pa"]] = floor
     traits = {"shape": shape, "ending": ending, "noise": noise, "spacing_K": spacing}
     return Ramp(table.assign(frequency_Hz=1.0, mode="E"), truth, exact, traits)
 

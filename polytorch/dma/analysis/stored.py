@@ -26,7 +26,8 @@ def transitions_of(model: Surface) -> pd.DataFrame:
 def surface_rows(model: Surface, series: list[float]) -> pd.DataFrame:
     """The surface in the measured region, no more finely than that was measured."""
     count = min(model.info["isotherms"], MAX_TEMPERATURES)
-    temperature = np.linspace(*model.region.box[:, 0].tolist(), count)
+    coldest, hottest = model.region.box[:, 0].tolist()
+    temperature = np.linspace(coldest, hottest, count).tolist()
     grid = pd.MultiIndex.from_product(
         [model.info["frequencies"], temperature], names=["frequency_Hz", "temperature_K"]
     ).to_frame(index=False)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from polytorch.dma.set_points import frequency_levels
 
-Floats, Places = NDArray[np.float64], NDArray[np.intp]
+Floats = NDArray[np.float64]
+Places = NDArray[np.intp]
 
 TURN_K = 3.0  # a smaller change is drift, not a step of a pass
 MIN_ORDERED = 0.8  # of the steps must lie in passes; otherwise the rows are not in time order

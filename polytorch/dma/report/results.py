@@ -52,7 +52,7 @@ def column_name(column: str, units: Units) -> str:
 
 def converted(table: pd.DataFrame, units: Units) -> pd.DataFrame:
     """A table of results or of transitions, to six digits."""
-    numeric = {name: axis_of(name, units)(table[name]) for name in table.select_dtypes("number")}
+    numeric = {n: axis_of(n, units)(table[n]) for n in table.select_dtypes("float").columns}
     return _rounded(table.assign(**numeric)).rename(columns=lambda name: column_name(name, units))
 
 
@@ -68,7 +68,9 @@ def converted_groups(groups: pd.DataFrame, units: Units) -> pd.DataFrame:
 
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:
     floats = table.select_dtypes("float")
-    return table.assign(**{n: floats[n].map(lambda value: float(f"{value:.6g}")) for n in floats})
+    return table.assign(
+        **{n: floats[n].map(lambda value: float(f"{value:.6g}")) for n in floats.columns}
+    )
 
 
 def readable(table: pd.DataFrame, units: Units, names: Iterable[str] = HEADINGS) -> pd.DataFrame:
@@ -102,8 +104,8 @@ def readable_groups(groups: pd.DataFrame, units: Units) -> pd.DataFrame:
         for row in part.to_dict("records"):
             axis = axis_of(row["quantity"], units)
             means[axis.label] = with_error(axis(row["mean"]), axis.difference(row["spread"]))
-            difference = (axis.difference(row[name]) for name in ("difference", "difference_error"))
-            differences[axis.label] = with_error(*difference, sign="+")
+            value, error = (axis.difference(row[n]) for n in ("difference", "difference_error"))
+            differences[axis.label] = with_error(value, error, sign="+")
         rows += [means, differences] if part["difference"].notna().any() else [means]
     shown = pd.DataFrame(rows).fillna("")
     return shown.loc[:, (shown != "").any()]

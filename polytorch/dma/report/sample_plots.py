@@ -51,7 +51,7 @@ def classic(sample: Sample, units: Mapping[str, str]) -> Figure:
     _limit_damping(damping, [sample])
     keys = _keys(["onset", "inflection", "peak", "plateau"] if sample.alpha else [])
     names = [shown[name].name for name in ("storage_Pa", "loss_Pa", "tan_delta")]
-    labels = names + [key.get_label() for key in keys]
+    labels = names + [str(key.get_label()) for key in keys]
     figure.legend(entries + keys, labels, loc="upper center", ncols=7, frameon=False)
     return figure
 
@@ -70,7 +70,7 @@ def overlay(samples: Sequence[Sample], groups: Sequence[str], units: Mapping[str
     for i, (sample, group) in enumerate(zip(samples, groups, strict=True)):
         lap, colour = divmod(names.index(group), len(COLOURS))
         dash = DASHES[(lap + groups[:i].count(group)) % len(DASHES)]
-        style = {"colour": COLOURS[colour], "dash": dash, "dots": is_few}
+        style: dict[str, Any] = {"colour": COLOURS[colour], "dash": dash, "dots": is_few}
         entries.append(_curve(moduli, sample, "storage_Pa", shown, **style))
         _curve(damping, sample, "tan_delta", shown, **style)
         _mark(moduli, damping, sample, shown, COLOURS[colour], tangents=is_few)
