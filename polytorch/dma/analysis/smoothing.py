@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, lapack
+from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.float64]
 
@@ -23,6 +24,7 @@ ROUNDS = 5, 9  # with one smoothness for the whole curve, then with local ones
 BENDS_WINDOW = 0.06  # the share of the range over which the smoothness is estimated
 NOISE_WINDOW = 12  # the same for the noise, in rows
 PRIOR_NOISE, MIN_NOISE = 0.01, 3e-4  # in log modulus; the first counts as a quarter of a row
+FIRST_PRIOR, LEAST_PRIOR = 2.43e5, 24.3  # the variance of the bends: at first, and at least
 TAIL = 3.0  # a row further off than this many standard deviations weighs less
 MAX_ROWS = 600  # more are averaged in stretches of temperature
 DRAWS = 100
@@ -39,6 +41,8 @@ class Curve(NamedTuple):
         return self.draws.std(axis=0)
 
 
+# On matrices this small, the threads of NumPy and of SciPy only wait for each other.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def smooth(temperature: Floats, logs: Floats, grid: Floats) -> list[Curve]:
     """Fit each column of `logs`, [rows, quantities], and evaluate it on `grid`.
 
@@ -74,7 +78,8 @@ def _posterior(
 ) -> tuple[Floats, Floats]:
     """The weights' mean, and a square root of their covariance."""
     noise, trust = np.full(len(y), PRIOR_NOISE**2), np.ones(len(y))
-    prior = np.full(len(bends), (30 / len(bends)) ** 5 * 1e-2)
+    # The variance of a third difference goes as the fifth power of the step between centres.
+    prior = np.full(len(bends), FIRST_PRIOR / len(bends) ** 5)
     for round_ in range(sum(ROUNDS) + 1):
         rows, penalty = hidden * np.sqrt(trust / noise)[:, None], bends / np.sqrt(prior)[:, None]
         root = lapack.dtrtri(cholesky(rows.T @ rows + penalty.T @ penalty, check_finite=False))[0]
@@ -97,7 +102,7 @@ def _posterior(
             prior = (near_bends @ bent) / (near_bends @ learned)
         # The floor keeps the matrix within reach of float64, and the curve from being sure of
         # a straight line that a few more rows would bend.
-        prior = prior.clip(min=max(1e-9 * noise.max(), (3 / len(bends)) ** 5 * 1e-1), max=10)
+        prior = prior.clip(min=max(1e-9 * noise.max(), LEAST_PRIOR / len(bends) ** 5), max=10)
     return weight, root
 
 
