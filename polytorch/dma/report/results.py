@@ -52,7 +52,7 @@ def column_name(column: str, units: Units) -> str:
 
 def converted(table: pd.DataFrame, units: Units) -> pd.DataFrame:
     """A table of results or of transitions, to six digits."""
-    numeric = {n: axis_of(n, units)(table[n]) for n in table.select_dtypes("float").columns}
+    numeric = {n: axis_of(n, units)(table[n]) for n in table.select_dtypes("number").columns}
     return _rounded(table.assign(**numeric)).rename(columns=lambda name: column_name(name, units))
 
 
