@@ -42,6 +42,7 @@ class Peak:
     onset: Onset | None  # on a logarithmic scale
     linear_onset: Onset | None
     storage_inflection_K: Value
+    chance_K: float  # the part of the tan δ peak's error that other frequencies do not share
     breadth_K: float  # at half its prominence, which an overlapped peak has too
     before_Pa: float  # the storage modulus on its cold side,
     after_Pa: float  # and on its hot side
@@ -157,6 +158,8 @@ def _read(curves: Curves, at: Extent) -> Peak:
     linear_onset = on_plateau(linear, max(limit, LINEAR_PLATEAU))
     fallen = curves.place(linear_onset.temperature_K.value) if linear_onset else 0
     loss = _loss_peak(curves, max((at.previous + at.start) // 2, fallen), at.top + reach // 8)
+    if log_onset := on_plateau(onset, limit):  # a tall peak is narrower than the fall under it
+        before = min(before, max(curves.place(log_onset.temperature_K.value), at.previous))
     top, height = _summit(curves, curves.tan_delta, at.left, at.right)
     crown = at.left + np.flatnonzero(logs[at.left : at.right + 1] > logs[at.top] + math.log(0.9))
     return Peak(
@@ -164,9 +167,10 @@ def _read(curves: Curves, at: Extent) -> Peak:
         tan_delta_height=height,
         tan_delta_width_K=_width(curves, at),
         loss_peak_K=resolved(loss),
-        onset=on_plateau(onset, limit),
+        onset=log_onset,
         linear_onset=linear_onset,
         storage_inflection_K=resolved(onset.inflection_K),
+        chance_K=math.hypot(top.error, coarseness),
         breadth_K=breadth,
         before_Pa=math.exp(curves.storage.mean[before]),
         after_Pa=math.exp(curves.storage.mean[after]),

@@ -29,6 +29,8 @@ class Relaxation(NamedTuple):
 
 def by_frequency(table: pd.DataFrame) -> dict[float, pd.DataFrame]:
     """The rows at each frequency that was measured at enough temperatures, lowest first."""
+    if table.empty:
+        return {}
     frequency = table["frequency_Hz"].to_numpy(float)
     levels = frequency_levels(frequency) * (np.ptp(np.log10(frequency)) > MIN_DECADES)
     found, span = {}, np.ptp(table["temperature_K"].to_numpy(float))
@@ -95,7 +97,9 @@ def _activation_energy(track: Track) -> Value:
     """
     if len(track) < 2:
         return Value()
-    temperature, errors = np.array([peak.tan_delta_peak_K for peak in track.values()]).T
+    temperature, errors = np.array(
+        [(p.tan_delta_peak_K.value, p.chance_K) for p in track.values()]
+    ).T
     ln_f = np.log(list(track)) - np.log(list(track)).mean()
     lever = ln_f / (ln_f @ ln_f)
     slope = lever @ (1 / temperature)

@@ -75,7 +75,7 @@ class Sample:
 
 def read_sample(name: str, heat: str, mode: str, rows: pd.DataFrame, choices: Choices) -> Sample:
     """Read the sound rows of one series. What they do not show stays empty, with a note."""
-    parts = by_frequency(rows) if len(rows) else {}
+    parts = by_frequency(rows)
     if not parts:
         note = f"Transitions need {MIN_TEMPERATURES} or more temperatures at one frequency."
         return Sample(name, heat, mode, rows, notes=[note])

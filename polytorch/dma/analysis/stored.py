@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from polytorch.dma.analysis.relaxations import MIN_TEMPERATURES
 from polytorch.dma.analysis.transitions import ERRORS, as_table, find_transitions
 from polytorch.dma.surface.surface import Surface
 
-MAX_TEMPERATURES = 150
+GRID = 150
 
 
 def transitions_of(model: Surface) -> pd.DataFrame:
@@ -24,8 +25,8 @@ def transitions_of(model: Surface) -> pd.DataFrame:
 
 
 def surface_rows(model: Surface, series: list[float]) -> pd.DataFrame:
-    """The surface in the measured region, no more finely than that was measured."""
-    count = min(model.info["isotherms"], MAX_TEMPERATURES)
+    """The surface in the measured region; nothing if too few temperatures were measured."""
+    count = GRID * (model.info["isotherms"] >= MIN_TEMPERATURES)
     coldest, hottest = model.region.box[:, 0].tolist()
     temperature = np.linspace(coldest, hottest, count).tolist()
     grid = pd.MultiIndex.from_product(

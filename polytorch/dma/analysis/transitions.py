@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -94,7 +93,3 @@ def as_record(table: pd.DataFrame | None) -> dict[str, list[Any]] | None:
         str(name): [None if isinstance(v, float) and math.isnan(v) else v for v in column.tolist()]
         for name, column in table.items()
     }
-
-
-def transitions(model: Any) -> pd.DataFrame:
-    return import_module("polytorch.dma.analysis.stored").transitions_of(model)

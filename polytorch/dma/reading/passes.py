@@ -1,7 +1,6 @@
 """The passes of one specimen through its temperatures: first heat, cooling, second heat."""
 
 from collections import Counter
-from importlib import import_module
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -109,10 +108,3 @@ def _turning_points(temperature: Floats, turn: float) -> list[int]:
             points.append(row - 1 if is_jump else int(held[(len(held) - 1) // 2]))
             direction, extreme = -direction, row
     return [*points, len(values) - 1]
-
-
-CHOICES = ("heating", "cooling", "first", "second", "both", "all")
-
-
-def chosen_rows(*arguments: object, **options: object) -> NDArray[np.bool_]:
-    return import_module("polytorch.dma.analysis.pooling").chosen_rows(*arguments, **options)

@@ -46,7 +46,7 @@ def _sample(
     if model.info.get("transitions") is None:
         rows = surface_rows(model, series)
     rows, peaks = (table[(table[inputs] == series).all(axis=1)] for table in (rows, peaks))
-    if parts := by_frequency(rows) if len(rows) else {}:
+    if parts := by_frequency(rows):
         shown = list(peaks.loc[peaks["transition"] == "alpha", "frequency_Hz"]) or list(parts)
         rows = parts[nearest_frequency(list(parts), nearest_frequency(shown))]
     return read_sample(_name(inputs, series), "", model.info["mode"], rows, Choices())

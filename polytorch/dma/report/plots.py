@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import torch
 from matplotlib import colormaps
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
@@ -11,7 +10,7 @@ from polytorch.dma.fit import SETS, DmaFit
 from polytorch.dma.model import DmaModel
 from polytorch.dma.report.axes import axes_of
 from polytorch.dma.set_points import frequency_levels
-from polytorch.dma.surface.surface import CONDITIONS, OUTPUTS, conditions_of, log_frequency
+from polytorch.dma.surface.surface import CONDITIONS, OUTPUTS
 from polytorch.report.figures import panels
 from polytorch.report.page import SET_COLOURS
 
@@ -37,7 +36,7 @@ def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
             {along: np.geomspace(part[along].min(), part[along].max(), CURVE_POINTS)}
         )
         line = line.assign(**{name: part[name].median() for name in model.columns if name != along})
-        line = line.join(model.predict(line, extrapolate=True))
+        line = line.join(model.predict(line))
         label = f"{shown[across](line[across].iloc[0]):.3g} {shown[across].unit}"
         for panel, name in zip(axes, OUTPUTS, strict=True):
             y = shown[name]
@@ -62,7 +61,6 @@ def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
     return figure
 
 
-@torch.no_grad()
 def surface_map(model: DmaModel, rows: pd.DataFrame, peaks: pd.DataFrame) -> Figure:
     """One series over temperature and frequency, with its tan δ peaks."""
     shown = axes_of(model.info)
@@ -72,10 +70,9 @@ def surface_map(model: DmaModel, rows: pd.DataFrame, peaks: pd.DataFrame) -> Fig
     )
     grid = pd.DataFrame({"temperature_K": temperature.ravel(), "frequency_Hz": frequency.ravel()})
     grid = grid.assign(**{name: rows[name].median() for name in model.info["inputs"]})
-    conditions = conditions_of(grid, model.info["inputs"])
-    inside = model.region(log_frequency(conditions))[0]
-    values = model(conditions)
-    values = values.where(inside[:, None] & (values > 0), torch.nan).numpy()
+    predicted = model.predict(grid)
+    values = predicted[list(OUTPUTS)].to_numpy()
+    values = np.where(predicted[["in_range"]].to_numpy() & (values > 0), values, np.nan)
 
     figure, axes = panels(3, height=3.8)
     x, y = (shown[name] for name in CONDITIONS)

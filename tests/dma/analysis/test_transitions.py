@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,9 +112,9 @@ def test_a_real_melt_of_ice_is_no_transition(reference_data):
     assert find_transitions(table).empty
 
 
-def test_a_model_without_stored_transitions_reads_them_from_its_surface(runs, simulated):
-    model = polytorch.load(runs / "dma")
-    model.info.pop("transitions", None)
-    found = model.transitions()
-    assert list(found["tan_delta_peak_K"]) == pytest.approx(simulated["tan_delta_peak_K"], abs=3)
+def test_a_model_of_the_first_release_reads_its_transitions_from_its_surface():
+    models = Path(__file__).parents[2] / "io" / "models" / "format-1"
+    found = polytorch.load(models / "dma-inputs.safetensors").transitions()
+    alpha = found.query("transition == 'alpha' and frequency_Hz == 1")
+    assert list(alpha["loss_peak_K"]) == pytest.approx([374.6, 374.2], abs=1)  # as it said then
     assert found["tan_delta_peak_error_K"].isna().all()
