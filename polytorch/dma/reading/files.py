@@ -1,6 +1,7 @@
 """DMA files, as instruments and people write them, to tidy tables."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -12,7 +13,7 @@ import pandas as pd
 from polytorch.dma.reading import layouts
 from polytorch.dma.reading.columns import VOCABULARY
 from polytorch.dma.reading.measurements import read_measurements
-from polytorch.dma.reading.sweeps import without_sweeps
+from polytorch.dma.reading.sweeps import is_plainly_a_sweep, without_sweeps
 from polytorch.errors import InputError
 from polytorch.io.tables.account import Account
 from polytorch.io.tables.blocks import Block, joined, only_table
@@ -40,7 +41,7 @@ _TIDY_COLUMNS = 5
 class _Purpose(NamedTuple):
     """What a caller can do without."""
 
-    optional: str = ""  # a condition that the files need not state
+    optional: tuple[str, ...] = ()  # conditions that the files need not state
     takes_curve: bool = False  # a master curve, where a file has no sweeps
     compares: bool = False  # samples, which are not pooled: each may fail, or have its own mode
 
@@ -98,7 +99,7 @@ def read_samples(*paths: FilePath, **options: Any) -> pd.DataFrame:
     Sheets may overlap, `mode` may differ, and `frequency_Hz` is NaN where a file states none.
     A file with a fault is left out, and `attrs["unreadable"]` maps its name to the message.
     """
-    return _read(paths, options, _Purpose("frequency", compares=True))
+    return _read(paths, options, _Purpose(("frequency",), compares=True))
 
 
 def read_sweeps_or_curve(*paths: FilePath, **options: Any) -> pd.DataFrame:
@@ -106,7 +107,7 @@ def read_sweeps_or_curve(*paths: FilePath, **options: Any) -> pd.DataFrame:
 
     `attrs["shifted"]` says whether it does. `temperature_K` is NaN where a file states none.
     """
-    return _read(paths, options, _Purpose("temperature", takes_curve=True))
+    return _read(paths, options, _Purpose(("temperature",), takes_curve=True))
 
 
 def read_conditions(path: FilePath, **options: Any) -> pd.DataFrame:
@@ -177,7 +178,7 @@ def _read_file(
     parts: list[Part] = []
     for block in joined(blocks):
         block = without_notes(block, account)
-        table = read_measurements(Columns(block, vocabulary, options, account), purpose.optional)
+        table = _read_block(Columns(block, vocabulary, options, account), purpose)
         frequency = table["frequency_Hz"]
         if options.master_curve or not layouts.is_shifted(block, frequency):
             parts.append(Part(block, table))
@@ -194,6 +195,20 @@ def _read_file(
     if not (options.sheet or purpose.compares) and len({b.place for b, _ in parts}) > 1:
         _refuse_rival_sheets(parts if options.keep_sweeps else without_sweeps(parts, Account()))
     return parts
+
+
+def _read_block(columns: Columns, purpose: _Purpose) -> pd.DataFrame:
+    """The user is not asked for the conditions of a sweep that will be left out anyway."""
+    try:
+        return read_measurements(columns, purpose.optional)
+    except Unclear as question:
+        if columns.options.keep_sweeps or not question.example.keys() & CONDITIONS:
+            raise
+        with suppress(InputError):
+            table = read_measurements(columns, CONDITIONS)
+            if is_plainly_a_sweep(Part(columns.block, table)):
+                return table
+        raise
 
 
 def _refuse_rival_sheets(parts: list[Part]) -> None:

@@ -1,5 +1,6 @@
 """One block of a DMA file to tidy rows: conditions, moduli and mode."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +30,10 @@ class _Group(NamedTuple):
     name: str = ""
 
 
-def read_measurements(columns: Columns, optional: str = "") -> pd.DataFrame:
+def read_measurements(columns: Columns, optional: Collection[str] = ()) -> pd.DataFrame:
     """The usable rows, indexed by line. A wide table gives a row for each of its column groups.
 
-    The condition named `optional` is NaN if the file does not state it.
+    The `optional` conditions are NaN if the file does not state them.
     """
     groups = _column_groups(columns)
     modes = _mode_column(columns)
@@ -47,8 +48,11 @@ def read_measurements(columns: Columns, optional: str = "") -> pd.DataFrame:
         columns.used.update(*groups.values())
         is_gap = table[_MODULI].isna().all(axis="columns")
         table = table[~is_gap | is_gap.groupby(level=0).transform("all")]
-    is_unstated = optional and table[CONDITIONS[optional]].isna().all()
-    measured = [name for kind, name in CONDITIONS.items() if not (is_unstated and kind == optional)]
+    measured = [
+        name
+        for kind, name in CONDITIONS.items()
+        if kind not in optional or table[name].notna().any()
+    ]
     faults = _faults([*measured, *_MODULI])
     is_sound = ~np.any([is_faulty(table) for is_faulty in faults.values()], axis=0)
     plausibility.check_moduli(table[is_sound], columns.block.place, labels)
@@ -88,11 +92,11 @@ def _read_group(
     groups: dict[_Group, list[int]],
     group: _Group,
     modes: list[str] | None,
-    optional: str,
+    optional: Collection[str],
 ) -> pd.DataFrame:
     pair, indices = _choose_pair(columns, groups[group], group.condition)
     table: dict[str, object] = {
-        name: _condition(columns, kind, list(groups), group, required=kind != optional)
+        name: _condition(columns, kind, list(groups), group, required=kind not in optional)
         for kind, name in CONDITIONS.items()
     }
     with np.errstate(all="ignore"):

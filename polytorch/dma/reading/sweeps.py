@@ -53,14 +53,7 @@ class _Hold(NamedTuple):
 def without_sweeps(parts: list[Part], account: Account) -> list[Part]:
     """The parts without their amplitude and time sweeps. Nothing but such sweeps is refused."""
     is_alone = sum(not part.table.empty for part in parts) == 1
-    holds = []
-    for number, part in enumerate(parts):
-        numbers = part.table.select_dtypes("number")
-        columns = {name: numbers[name].to_numpy(float) for name in numbers.columns}
-        for rows, names in _holds(part) if len(numbers) else ():
-            values = {name: column[rows] for name, column in columns.items()}
-            is_everything = is_alone and len(rows) == len(numbers)
-            holds.append(_Hold(number, rows, *_kind(values, names, is_everything)))
+    holds = [hold for pair in enumerate(parts) for hold in _judged_holds(*pair, is_alone)]
     # Among stepped isotherms, those in a transition drift too while the specimen warms through.
     steady = sum(not hold.kind for hold in holds)
     is_stepped = steady >= max(_STEPS, sum(hold.kind == TIME for hold in holds))
@@ -83,6 +76,20 @@ def without_sweeps(parts: list[Part], account: Account) -> list[Part]:
             f"To keep these rows, give {option('keep_sweeps', True)}."
         )
     return [Part(block, table[rows]) for (block, table), rows in zip(parts, kept, strict=True)]
+
+
+def is_plainly_a_sweep(part: Part) -> bool:
+    """Whether a title or an amplitude shows that all of these rows are a sweep."""
+    certain = [len(hold.rows) for hold in _judged_holds(0, part, False) if hold.is_certain]
+    return sum(certain) == len(part.table) > 0
+
+
+def _judged_holds(number: int, part: Part, is_alone: bool) -> Iterator[_Hold]:
+    numbers = part.table.select_dtypes("number")
+    columns = {name: numbers[name].to_numpy(float) for name in numbers.columns}
+    for rows, names in _holds(part) if len(numbers) else ():
+        values = {name: column[rows] for name, column in columns.items()}
+        yield _Hold(number, rows, *_kind(values, names, is_alone and len(rows) == len(numbers)))
 
 
 def _holds(part: Part) -> Iterator[tuple[Rows, str]]:

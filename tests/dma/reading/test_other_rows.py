@@ -63,6 +63,13 @@ def test_a_sweep_may_cycle_through_several_frequencies(write, name):
         read_dma(write(csv(table.sort_index(kind="stable"))))
 
 
+def test_nobody_is_asked_for_the_conditions_of_an_amplitude_sweep(write):
+    bare = csv(sweep("strain").drop(columns=["T (°C)", "f (Hz)"]))
+    assert len(read_dma(write(bare + csv(ramp())))) == len(ramp())
+    with pytest.raises(InputError, match="is an amplitude sweep"):
+        read_dma(write(bare))
+
+
 def test_a_title_is_enough_for_a_sweep_in_which_nothing_changes(write):
     text = f"[step]\nTime sweep - 1\n{csv(rows(25, 40 + 0 * STEP))}[step]\nRamp\n{csv(ramp())}"
     assert len(read_dma(write(text))) == len(ramp())
