@@ -1,0 +1,1 @@
+"""Recipes that reach a wanted Tg, from the monomers at hand."""

@@ -1,0 +1,162 @@
+"""From the units at hand and a wanted Tg to a few distinct recipes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from polytorch.errors import InputError
+from polytorch.io.results import beside
+from polytorch.tg.copolymers.design.landscape import Landscape
+from polytorch.tg.copolymers.design.search import best_recipes
+from polytorch.tg.copolymers.design.stock import Stock
+from polytorch.tg.model import POSSIBLE_K, TgModel
+
+MAX_COMPONENTS = 6
+RECIPES = 5
+DISTINCT = 0.2  # two recipes differ in at least this share of their mass
+COMPONENT_PENALTY = 0.002  # a further component must lower the cost by this share to be worth it
+DECIMALS = 3  # of the mass fractions
+
+
+class Ingredient(NamedTuple):
+    name: str
+    smiles: str
+    least: float
+    most: float
+    price: float
+    tg_K: float  # the user's own, or NaN
+    molar_mass: float
+
+
+Recipe = Mapping[Ingredient, float]  # the mass fractions, none of them 0
+
+
+def design(units: pd.DataFrame, tg_K: float, components: int, model: TgModel) -> pd.DataFrame:
+    """Find which of some units, in which ratio, make a random copolymer with a wanted Tg.
+
+    Args:
+        units: A row for each unit at hand: `smiles`, and optionally `name`, `min` and `max` as
+            mass fractions, a `price` by mass, and its homopolymer's own `tg_K`. A unit with a
+            `min` is in every recipe.
+        tg_K: The target, which each recipe meets within 1 K.
+        components: The most units in a recipe.
+        model: Predicts Tg from structures.
+
+    Returns:
+        Up to five distinct recipes, the cheapest first, or without prices the most certain. Each
+        has `smiles_N`, `fraction_N` by mass and `mole_fraction_N` for its units, the columns of
+        `predict`, and its `price` if prices were given.
+
+    Raises:
+        InputError: If the target is out of reach. The message gives the reachable range.
+    """
+    _check_request(tg_K, components, model)
+    stock = Stock.of(units, model)
+    sets = stock.compatible_sets(components)
+    landscapes = {kind: Landscape.of(part, model.mixing) for kind, part in sets.items()}
+    found = [
+        candidate
+        for kind, landscape in landscapes.items()
+        for candidate in _candidates(sets[kind], landscape, tg_K, components)
+    ]
+    if not found:
+        raise InputError(_out_of_reach(landscapes, tg_K, components))
+    ranked = [recipe for _, recipe in sorted(found, key=lambda candidate: candidate[0])]
+    recipes = _distinct(ranked)
+
+    rounded = [_rounded(recipe) for recipe in recipes]
+    hits = (model.predict(as_table(rounded))["tg_K"] - tg_K).abs() < 1
+    recipes = [a if hit else b for a, b, hit in zip(rounded, recipes, hits, strict=True)]
+    table = as_table(recipes)
+    predicted = model.predict(table)
+    table = beside(table if "name" in units else table.filter(regex="^(?!name_)"), predicted)
+    order = predicted["tg_high_K"] - predicted["tg_low_K"]
+    if stock.has_prices:
+        prices = [sum(unit.price * share for unit, share in recipe.items()) for recipe in recipes]
+        order = table["price"] = pd.Series(prices)
+    return table.loc[order.sort_values(kind="stable").index].reset_index(drop=True)
+
+
+def as_table(recipes: Sequence[Recipe]) -> pd.DataFrame:
+    """A table of copolymers, with each recipe's units from the largest share down."""
+    columns: dict[str, list[object]] = {}
+    ordered = [sorted(recipe.items(), key=lambda item: -item[1]) for recipe in recipes]
+    moles = [sum(share / unit.molar_mass for unit, share in recipe.items()) for recipe in recipes]
+    has_own_ends = any(not np.isnan(unit.tg_K) for recipe in recipes for unit in recipe)
+    spare = Ingredient("", "", 0, 0, 0, np.nan, 1), 0.0
+    for n in range(1, max(map(len, recipes)) + 1):
+        slot = [items[n - 1] if n <= len(items) else spare for items in ordered]
+        columns[f"name_{n}"] = [unit.name for unit, _ in slot]
+        columns[f"smiles_{n}"] = [unit.smiles for unit, _ in slot]
+        columns[f"fraction_{n}"] = [share for _, share in slot]
+        columns[f"mole_fraction_{n}"] = [
+            round(share / unit.molar_mass / total, DECIMALS + 1)
+            for (unit, share), total in zip(slot, moles, strict=True)
+        ]
+        if has_own_ends:
+            columns[f"tg_{n}_K"] = [unit.tg_K for unit, _ in slot]
+    return pd.DataFrame(columns).assign(basis="mass")
+
+
+def _check_request(tg_K: float, components: int, model: TgModel) -> None:
+    if not (isinstance(tg_K, Real) and 0 < tg_K < np.inf):
+        raise InputError(f"The target must be a temperature in kelvin, not {tg_K!r}.")
+    if not (isinstance(components, Integral) and 1 <= components <= MAX_COMPONENTS):
+        raise InputError(f"A recipe has 1 to {MAX_COMPONENTS} components, not {components!r}.")
+    if not isinstance(model, TgModel) or model.info["descriptors"] is None or model.mixing.further:
+        raise InputError("Design needs a Tg model that predicts from structures alone.")
+
+
+def _candidates(
+    stock: Stock, landscape: Landscape, tg_K: float, components: int
+) -> Iterator[tuple[float, Recipe]]:
+    """The recipes that meet the target, each with its cost."""
+    masses = [polymer.components[0].unit.written_mass for polymer in stock.polymers]
+    rows = stock.table[["name", "smiles", "min", "max", "price", "tg_K"]].itertuples(index=False)
+    ingredients = [Ingredient._make((*row, mass)) for row, mass in zip(rows, masses, strict=True)]
+    trials = best_recipes(landscape, tg_K, components)
+    trials = trials.take(trials.cost < landscape.ceiling)
+    for choice, fractions, _, cost in zip(*(tensor.tolist() for tensor in trials), strict=True):
+        recipe = {ingredients[i]: w for i, w in zip(choice, fractions, strict=True) if w > 1e-9}
+        yield cost * (1 + COMPONENT_PENALTY * len(recipe)), recipe
+
+
+def _distinct(ranked: Sequence[Recipe]) -> list[Recipe]:
+    """The best recipes that differ from each better one in their units and in enough mass."""
+    kept: list[Recipe] = []
+    for recipe in ranked:
+        shared = (sum(min(w, other.get(unit, 0)) for unit, w in recipe.items()) for other in kept)
+        if max(shared, default=0) <= 1 - DISTINCT and all(recipe.keys() != o.keys() for o in kept):
+            kept.append(recipe)
+            if len(kept) == RECIPES:
+                break
+    return kept
+
+
+def _rounded(recipe: Recipe) -> Recipe:
+    """Fractions that can be weighed out and still add up to 1, if they keep to the limits."""
+    parts = np.array(list(recipe.values())) * 10**DECIMALS
+    whole = np.floor(parts + 1e-6)
+    whole[np.argsort(whole - parts, kind="stable")[: round(10**DECIMALS - whole.sum())]] += 1
+    shares = dict(zip(recipe, (whole / 10**DECIMALS).tolist(), strict=True))
+    if all(unit.least <= share <= unit.most for unit, share in shares.items()):
+        return {unit: share for unit, share in shares.items() if share}
+    return recipe
+
+
+def _out_of_reach(landscapes: Mapping[str, Landscape], tg_K: float, components: int) -> str:
+    """The softest and the hardest recipe are those that come nearest to an impossible target."""
+    ranges = []
+    for kind, landscape in landscapes.items():
+        low, high = (float(best_recipes(landscape, far, components).tg_K[0]) for far in POSSIBLE_K)
+        ranges.append(
+            f"{low:.1f} to {high:.1f} K ({low - 273.15:.1f} to {high - 273.15:.1f} °C)"
+            + f" with the {kind} units" * (len(landscapes) > 1)
+        )
+    return (
+        f"No recipe of at most {components} component(s) comes within 1 K of {tg_K:.1f} K "
+        f"({tg_K - 273.15:.1f} °C). The reachable range is {', and '.join(ranges)}."
+    )

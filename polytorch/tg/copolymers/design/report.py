@@ -1,0 +1,118 @@
+"""What a design's report says: the recipes, and how Tg runs with composition around each."""
+
+import numpy as np
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+
+from polytorch.report.page import Report, Section, panels
+from polytorch.report.units import Axis
+from polytorch.tg.copolymers import compositions
+from polytorch.tg.copolymers.compositions import Polymer
+from polytorch.tg.copolymers.mixtures import fox
+from polytorch.tg.copolymers.units import key
+from polytorch.tg.model import TgModel
+
+POINTS = 51
+MODEL, FOX, MEASURED, RECIPE = "#1f77b4", "#8a97a6", "#222222", "#d9541e"
+LIMITS = (
+    "Fractions are those in the polymer, which is taken to be a random copolymer of high molar "
+    "mass. Reactivity ratios and drift in composition are not modelled, so the feed may differ."
+)
+
+
+def report(recipes: pd.DataFrame, target_K: float, model: TgModel, tg: Axis) -> Report:
+    """The page for the result of `design`, with temperatures on the axis `tg`."""
+    sections = []
+    for row, polymer in enumerate(compositions.polymers(recipes)):
+        recipe = recipes.iloc[row]
+        text = [note for note in [recipe["note"]] if note]
+        if len(polymer.components) > 1:
+            figure, caption = _along_composition(recipe, polymer, target_K, model, tg)
+        else:
+            figure, caption = None, ""
+        title = f"Recipe {row + 1}: {', '.join(_names(recipe))}"
+        sections.append(Section(title, text, _ingredients(recipe), figure, caption))
+    ranking = "cheapest" if "price" in recipes else "most certain"
+    text = [f"Each meets the target within 1 K. The {ranking} comes first.", LIMITS]
+    answer = Section("Recipes", text, summary(recipes, tg))
+    return Report(f"Recipes for a Tg of {tg.text(target_K)}", pd.DataFrame(), [], sections, answer)
+
+
+def summary(recipes: pd.DataFrame, tg: Axis) -> pd.DataFrame:
+    """A line for each recipe, for the eye."""
+    lines = []
+    for _, recipe in recipes.iterrows():
+        parts = _ingredients(recipe)
+        line = {
+            "units": " / ".join(parts["unit"]),
+            "% by mass": " / ".join(f"{share:.1f}" for share in parts["% by mass"]),
+            "% by mole": " / ".join(f"{share:.1f}" for share in parts["% by mole"]),
+            tg.label: f"{tg(recipe['tg_K']):.1f}",
+            "90% interval": f"{tg(recipe['tg_low_K']):.0f} to {tg(recipe['tg_high_K']):.0f}",
+        }
+        line |= {"price": f"{recipe['price']:.4g}"} if "price" in recipe else {}
+        lines.append(line | {"in domain": "yes" if recipe["in_domain"] else "no"})
+    return pd.DataFrame(lines)
+
+
+def _numbers(recipe: pd.Series) -> list[int]:
+    return [n for n in compositions.unit_numbers(recipe.to_frame().T) if recipe[f"smiles_{n}"]]
+
+
+def _names(recipe: pd.Series) -> list[str]:
+    return [recipe.get(f"name_{n}", recipe[f"smiles_{n}"]) for n in _numbers(recipe)]
+
+
+def _ingredients(recipe: pd.Series) -> pd.DataFrame:
+    def of_each(column: str) -> np.ndarray:
+        return np.array([recipe[f"{column}_{n}"] for n in _numbers(recipe)])
+
+    shares = {"% by mass": 100 * of_each("fraction"), "% by mole": 100 * of_each("mole_fraction")}
+    return pd.DataFrame({"unit": _names(recipe), "SMILES": of_each("smiles"), **shares}).round(1)
+
+
+def _along_composition(
+    recipe: pd.Series, polymer: Polymer, target_K: float, model: TgModel, tg: Axis
+) -> tuple[Figure, str]:
+    """Tg as the recipe's main unit goes from nothing to all, with the others in their ratio."""
+    names, numbers = _names(recipe), _numbers(recipe)
+    shares = np.array([recipe[f"fraction_{n}"] for n in numbers])
+    main, columns = np.linspace(0, 1, POINTS), [f"fraction_{n}" for n in numbers]
+    fractions = np.column_stack([main, np.outer(1 - main, shares[1:] / shares[1:].sum())])
+    rows = pd.DataFrame([recipe] * (POINTS + len(numbers)))
+    rows[columns] = np.concatenate([fractions, np.eye(len(numbers))])
+    predicted = model.predict(rows)
+    curve, ends_K = predicted[:POINTS], predicted["tg_K"].to_numpy()[POINTS:]
+    fox_K = fox(torch.tensor(fractions), torch.tensor(ends_K)).numpy()
+
+    figure, (panel,) = panels()
+    low, high = tg(curve["tg_low_K"]), tg(curve["tg_high_K"])
+    panel.fill_between(100 * main, low, high, color=MODEL, alpha=0.18, lw=0, label="90% interval")
+    panel.plot(100 * main, tg(curve["tg_K"]), color=MODEL, label="model")
+    panel.plot(100 * main, tg(fox_K), color=FOX, linestyle="--", label="Fox")
+    share, measured_K = _measured(polymer, model)
+    if len(share):
+        panel.plot(100 * share, tg(measured_K), "o", color=MEASURED, ms=4, label="measured")
+    panel.axhline(tg(target_K), color=RECIPE, lw=0.8, linestyle=":")
+    panel.plot(100 * shares[0], tg(recipe["tg_K"]), "D", color=RECIPE, label="recipe")
+    panel.set_xlabel(f"{names[0]:.40}, % by mass", parse_math=False)
+    panel.set(ylabel=tg.label, xlim=(0, 100))
+    panel.legend(frameon=False)
+    in_ratio = ", in the recipe's ratio" * (len(names) > 2)
+    return (
+        figure,
+        f"The rest is {' and '.join(names[1:])}{in_ratio}. The dotted line is the target.",
+    )
+
+
+def _measured(polymer: Polymer, model: TgModel) -> tuple[np.ndarray, np.ndarray]:
+    """The main unit's share and the Tg of the model's training rows that lie along the plot."""
+    ordered = sorted(polymer.components, key=lambda component: component.numbers)
+    keys = torch.tensor([key(component.unit.smiles) for component in ordered])
+    rest = torch.tensor([component.mass_fraction for component in ordered[1:]])
+    rows = model.mixing.rows
+    shares = (rows.fractions[..., None] * (rows.keys[..., None] == keys)).sum(dim=1)
+    off_line = (shares[:, 1:] - (1 - shares[:, :1]) * rest / rest.sum()).abs().sum(dim=1)
+    along = (off_line < 0.02) & (rows.contact == 1)
+    return shares[along, 0].numpy(), model.mixing.correction.measured_K[along].numpy()
