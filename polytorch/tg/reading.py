@@ -82,9 +82,6 @@ def read_tg(
     return settled(lambda sure: _read(paths, {"smiles", "tg"}, sure, _measured_polymers), options)
 
 
-read_tg_files = read_tg
-
-
 def read_polymers(path: FilePath, **options: Any) -> pd.DataFrame:
     """Read a table or a bare list of polymers whose Tg is wanted.
 

@@ -17,11 +17,14 @@ from polytorch.tg.copolymers.mixtures import Mixtures
 RULE = 0.002715  # K/Tg∞³, in g/(mol·K²)
 # The drop levels off at this share of Tg∞. Polystyrene then loses 72 K at 1,000 g/mol, not 141 K.
 LARGEST_DROP = 0.4
-# Standard deviations of the factor's logarithm: of all polymers about the rule, of one polymer
-# about the others, and the least that is claimed for any.
-SHARED_SPREAD, POLYMER_SPREAD, LEAST_SPREAD = 0.3, 0.5, 0.15
-# A series' scatter is unknown. Its prior is worth so many rows that scatter by so many kelvin.
-PRIOR_ROWS, PRIOR_SCATTER_K = 4, 2.0
+# Prior standard deviations of the factor's logarithm: of all polymers about the rule, and of one
+# polymer about the others. A series' scatter is unknown, and its prior is worth so many rows that
+# scatter by so many kelvin. These were tuned on the five series of PolyIDRS, where a laxer prior
+# lets one tacticity of PMMA mislead the prediction for the other.
+SHARED_SPREAD, POLYMER_SPREAD = 0.2, 0.4
+PRIOR_ROWS, PRIOR_SCATTER_K = 4, 8.0
+# The standard deviations that intervals allow for: without a series, and at least.
+UNKNOWN_SPREAD, LEAST_SPREAD = 0.6, 0.15
 # Below either of these, the end groups' own chemistry decides, which a repeat unit does not show.
 OLIGOMER_G_MOL, OLIGOMER_UNITS = 2000, 8
 
@@ -43,7 +46,7 @@ class FloryFox(NamedTuple):
         """Each row's value and its standard deviation, as means over its units by mass."""
         share = (mixtures.fractions[..., None] * (mixtures.keys[..., None] == self.keys)).sum(dim=1)
         rest = 1 - share.sum(dim=1)
-        spread = share @ self.own_spread + rest * POLYMER_SPREAD
+        spread = share @ self.own_spread + rest * UNKNOWN_SPREAD
         return share @ self.own + rest * self.shared, spread
 
 

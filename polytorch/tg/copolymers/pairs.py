@@ -1,9 +1,10 @@
 """The prior of a copolymer's deviation from the Fox equation: a sum over its pairs of units.
 
 A pair with mass fractions v and w adds 4vw·(A + B·(v - w)), the first two terms of a
-Redlich-Kister series. A and B are Gaussian processes over the pairs. Two pairs are alike if their
-units are, in either order, so what was measured on some pairs carries over to similar ones and
-fades to nothing for unfamiliar ones.
+Redlich-Kister series. A is a Gaussian process over the pairs. Two pairs are alike if their units
+are, in either order, so what was measured on some pairs carries over to similar ones and fades to
+nothing for unfamiliar ones. One part of A grows with the gap between the two ends. B, and another
+part of A, are each pair's own.
 """
 
 import math
@@ -16,7 +17,7 @@ from polytorch.tg.copolymers.mixtures import Mixtures
 
 # Where marginal likelihood starts, and the centres of its log-normal priors. They were chosen on
 # the acrylics of Penzel et al. (1997), with folds other than the published ones.
-AMPLITUDES = {"even": 8.0, "odd": 4.0, "own_even": 3.5, "own_odd": 4.0, "gap": 1.0}
+AMPLITUDES = {"even": 8.0, "own_even": 3.5, "own_odd": 4.0, "gap": 1.0}
 LENGTH = 1.4
 GAP_LENGTH = 2.0  # the gap term carries further than the others, to any similar family
 UNFAMILIAR_K = 10.0  # the standard deviation from Fox's value at 1:1 of a pair like none measured
@@ -73,7 +74,7 @@ def covariance(a: Pairs, b: Pairs, prior: PairPrior) -> Tensor:
         return a.summed(a.contact * a.even * weights_a, over_b.T)
 
     even = unlike * (variance["even"] * alike.even + variance["own_even"] * same.even)
-    odd = unlike * (variance["odd"] * alike.odd + variance["own_odd"] * same.odd)
+    odd = unlike * (variance["own_odd"] * same.odd)
     gap = variance["gap"] * related.even
     return term(even, 1, 1) + term(odd, a.skew, b.skew) + term(gap, a.gap_K, b.gap_K)
 
