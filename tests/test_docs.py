@@ -19,7 +19,7 @@ def test_the_building_blocks_examples_run_and_their_assertions_hold():
 
 @pytest.mark.parametrize("task", TASKS)
 def test_every_setting_is_in_the_manual(task):
-    pages = (f"{task}.md", "training.md", "building-blocks.md")
+    pages = (f"{task}.md", "regression.md", "training.md", "building-blocks.md")
     manual = "".join((DOCS / page).read_text(encoding="utf-8") for page in pages)
     sections = [part for part in asdict(TASKS[task].settings()).values() if isinstance(part, dict)]
     assert [

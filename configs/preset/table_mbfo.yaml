@@ -1,9 +1,7 @@
 # @package _global_
 # The network of Epure et al. (2021): the fittest of several runs of mBFO, with no gradients
-data:
-  scaling: range
 mlp:
-  weight_bound: 0.5
+  weight_bound: 1.0
   committee: false
 mbfo:
   evaluations: 100000

@@ -56,6 +56,7 @@ def grow(
         head.add(index)
     return RadialTensors(
         widths=x.new_full([x.shape[1]], width),
+        bends=x.new_zeros(x.shape[1]),
         smoothness=gaussian,
         centres=centres,
         weight=head.weight[:, 0],

@@ -21,6 +21,7 @@ def from_format_1(
     tensors["domain.calibration"] = tensors.pop("calibration")
     if info["rbf_share"]:
         tensors["radial.smoothness"] = known.new_tensor(0)
+        tensors["radial.bends"] = known.new_zeros(known.shape[1])
     centre, constants = known.mean(dim=0, keepdim=True), tensors["domain.constants"].clone()
     coarse = Domain.fitted(centre, constants, (known - centre).norm(dim=1), COARSE_FAMILIAR)
     return tensors | coarse.state_dict(prefix="coarse_domain."), info | {"activations": {}}

@@ -29,10 +29,16 @@ def neurons(a: Tensor, centres: Tensor, smoothness: Tensor) -> Tensor:
     return matern + smoothness.abs() * (other - matern)
 
 
+def warped(x: Tensor, bends: Tensor) -> Tensor:
+    """Stretch the high end of each input by up to 1 + bend, and its low end by up to 1 - bend."""
+    return x + bends * ((x * x + 1).sqrt() - 1)
+
+
 class RadialTensors(NamedTuple):
     widths: Tensor  # [inputs]
+    bends: Tensor  # [inputs], between -1 and 1
     smoothness: Tensor  # []
-    centres: Tensor  # [neurons, inputs], in units of the widths
+    centres: Tensor  # [neurons, inputs], warped and in units of the widths
     weight: Tensor  # [neurons]
     slope: Tensor  # [inputs]
     bias: Tensor  # []
@@ -55,7 +61,7 @@ class RadialNetwork(nn.Module):
     def forward(self, x: Tensor, fingerprints: Tensor) -> Tensor:
         """[rows, inputs] and fingerprints, [rows, known], dense or sparse -> [rows]"""
         net = self.tensors
-        y = neurons(x / net.widths, net.centres, net.smoothness) @ net.weight
+        y = neurons(warped(x, net.bends) / net.widths, net.centres, net.smoothness) @ net.weight
         y = y + net.bias + x @ net.slope
         return y + fingerprints @ net.contributions if len(net.contributions) else y
 

@@ -14,11 +14,14 @@ from torch import Tensor
 
 from polytorch.nn import gaussian_process as gp
 from polytorch.regression.features import Fingerprint, flattened
-from polytorch.regression.radial import RadialTensors, neurons
+from polytorch.regression.radial import RadialTensors, neurons, warped
 from polytorch.regression.settings import SMOOTHNESS, RbfSettings
 
 LIKELIHOOD_ROWS = 1000  # enough to settle the widths and amplitudes
+ROUGH_ROWS, FINE_STEPS = 400, 30  # all steps but the last take fewer rows, at a tenth of the cost
+BEND_LEEWAY = 0.25  # tuned on the diabetes and Friedman sets
 MAX_ACTIVATIONS = 10**8  # rows × centres, which take 800 MB
+ROUNDING = 1e-9  # noise below this share of the amplitudes would leave float64 too few digits
 OUTLIER = 4.0  # standard deviations
 REWEIGHTINGS = 2
 BLOCK_ROWS = 512
@@ -28,6 +31,7 @@ class Covariance(NamedTuple):
     """The prior covariance of the scaled target: a constant, a trend and the neurons."""
 
     widths: Tensor  # [inputs]
+    bends: Tensor  # [inputs]
     smoothness: Tensor
     radial: Tensor
     linear: Tensor
@@ -36,9 +40,12 @@ class Covariance(NamedTuple):
 
     def __call__(self, a: Tensor, b: Tensor, overlap: Tensor) -> Tensor:
         """`overlap`, [a, b], holds the products of the fingerprints."""
-        a, b = a / self.widths, b / self.widths
-        trend = 1 + self.linear * a @ b.T + self.additive * overlap
-        return trend + self.radial * neurons(a, b, self.smoothness)
+        trend = 1 + self.linear * (a / self.widths**2) @ b.T + self.additive * overlap
+        return trend + self.radial * neurons(self.place(a), self.place(b), self.smoothness)
+
+    def place(self, x: Tensor) -> Tensor:
+        """Where rows lie among the neurons."""
+        return warped(x, self.bends) / self.widths
 
 
 def fit_radial(
@@ -69,7 +76,7 @@ def fit_radial(
 
     # With K = LLᵀ on the centres, the columns of K(rows, centres) L⁻ᵀ have standard normal weights.
     gram = prior(x[chosen], x[chosen], overlap(chosen, chosen))
-    gram.diagonal().mul_(1 + 1e-10).add_(1e-8)
+    gram.diagonal().mul_(1 + ROUNDING / 10)
     factor = gp.cholesky(gram)
     del gram
     basis, unexplained = x.new_empty(len(x), len(chosen)), torch.empty_like(y)
@@ -89,14 +96,15 @@ def fit_radial(
         held_out[fold] = (basis @ others)[fold]
 
     dual = torch.linalg.solve_triangular(factor.T, weight[:, None], upper=True)[:, 0]
-    centres, used = x[chosen] / prior.widths, np.unique(shares[chosen].indices)
+    used = np.unique(shares[chosen].indices)
     contributions = (shares[chosen].T @ dual.numpy(force=True))[used]
     network = RadialTensors(
         prior.widths,
+        prior.bends,
         prior.smoothness,
-        centres,
+        centres=prior.place(x[chosen]),
         weight=prior.radial * dual,
-        slope=prior.linear * dual @ centres / prior.widths,
+        slope=prior.linear * dual @ x[chosen] / prior.widths**2,
         bias=dual.sum(),
         environments=torch.from_numpy(environments[used]).to(x.device),
         contributions=prior.additive * torch.from_numpy(contributions).to(x),
@@ -110,28 +118,33 @@ def _likeliest(
     """Climb the marginal likelihood, from values that suit most tables."""
     inputs, steps = x.shape[1], settings.steps
     start = x.new_tensor([2 * math.sqrt(inputs), 0.7, 1.0, 0.08, 0.01, 1.0]).log()
-    logs = x.new_zeros(len(start) + inputs, requires_grad=True)  # of the factors on `start`
     # Many inputs are allowed to differ little in width, or the widths would learn the noise.
-    leeway = torch.cat([torch.full_like(start, 2.0), x.new_full([inputs], 3.5 / math.sqrt(inputs))])
+    sizes = [len(start), inputs, inputs]
+    leeway = x.new_tensor([2.0, 3.5 / math.sqrt(inputs), BEND_LEEWAY])
+    leeway = leeway.repeat_interleave(torch.tensor(sizes, device=x.device))
+    # With few inputs the prior has the heavy tails of Student's t, which can switch some off.
+    freedom = max(inputs / 4, 1)
+    free = torch.zeros_like(leeway, requires_grad=True)
 
     def covariance() -> Covariance:
-        width, radial, linear, additive, noise, odds = (start + logs[: len(start)]).exp()
-        widths = width * logs[len(start) :].exp()
+        shared, log_widths, bends = free.split(sizes)
+        width, radial, linear, additive, noise, odds = (start + shared).exp()
         if settings.profile == "mixed":
             smoothness = odds**3 / (1 + odds**3)  # cubed, so that it can come very close to an end
         else:
             smoothness = torch.full_like(odds, SMOOTHNESS[settings.profile])
-        return Covariance(
-            widths, smoothness, radial, linear, additive, noise + settings.least_noise
-        )
+        shape = width * log_widths.exp(), settings.warp * bends.tanh(), smoothness
+        noise = noise + settings.least_noise + ROUNDING * (radial + linear)
+        return Covariance(*shape, radial, linear, additive, noise)
 
-    optimizer = torch.optim.Adam([logs], lr=0.2, betas=(0.8, 0.95))
+    optimizer = torch.optim.Adam([free], lr=0.2, betas=(0.8, 0.95))
     for step in range(steps):
         optimizer.param_groups[0]["lr"] = 0.2 * min(1, 2 * (1 - step / steps))
         optimizer.zero_grad()
-        now = covariance()
-        misfit = gp.negative_log_likelihood(now(x, x, overlap) + (now.noise / weights).diag(), y)
-        (misfit + (logs / leeway).square().sum() / 2).backward()
+        now, rows = covariance(), slice(ROUGH_ROWS if steps - step > FINE_STEPS else None)
+        measured = now(x[rows], x[rows], overlap[rows, rows]) + (now.noise / weights[rows]).diag()
+        prior = (freedom + 1) / 2 * ((free / leeway).square() / freedom).log1p().sum()
+        (gp.negative_log_likelihood(measured, y[rows]) + prior).backward()
         optimizer.step()
     with torch.no_grad():
         return covariance()

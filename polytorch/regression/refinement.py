@@ -26,8 +26,6 @@ class Refinement(Stepwise):
     [members, rows].
     """
 
-    can_end_early = True
-
     def __init__(
         self,
         stage: str,

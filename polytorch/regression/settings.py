@@ -63,6 +63,7 @@ class RbfSettings:
     centres: int = 3000  # at most; a longer table has a random choice of its rows
     steps: int = 25  # up the marginal likelihood
     profile: str = "matern"  # of the neurons; `mixed` lets the likelihood blend the smoothest two
+    warp: bool = False  # let the likelihood stretch one end of each input's range
     least_noise: float = 4e-3  # a variance, where that of the target is 1
     grow: bool = False  # a Gaussian network grown by forward selection, alone, in place of all else
     spread: float | None = None  # of the grown network, in scaled inputs; null: by validation

@@ -15,20 +15,29 @@ class Featurised(NamedTuple):
     features: Features
     faults: list[str]  # why a row has no values; empty if it has
     polymers: list[Hashable]  # equal for a polymer's spellings; None without a repeat unit
+    descriptor_version: int | None = None
 
 
 def featurise(
-    table: pd.DataFrame, numeric: Sequence[str], smiles: str | None, progress: bool = False
+    table: pd.DataFrame,
+    numeric: Sequence[str],
+    smiles: str | None,
+    progress: bool = False,
+    descriptor_version: int | None = None,
 ) -> Featurised:
+    """A stored model asks for the `descriptor_version` that it was trained with."""
     values, faults = numbers_or_faults(table, numeric)
     if smiles is None:
         features = Features(torch.tensor(values), numeric, [{}] * len(table))
         return Featurised(features, faults, [None] * len(table))
 
-    from polytorch.tg.inputs import Inputs  # RDKit is loaded only for a table that needs it
+    from polytorch.tg.descriptors import sets  # RDKit is loaded only for a table that needs it
+    from polytorch.tg.inputs import Inputs
 
+    version = descriptor_version or sets.VERSION
+    descriptor_set = str(sets.set_of_version("default", version))
     require_columns(table, [smiles])
-    inputs = Inputs.from_smiles(pd.DataFrame({"smiles": table[smiles]}), "default", progress)
+    inputs = Inputs.from_smiles(pd.DataFrame({"smiles": table[smiles]}), descriptor_set, progress)
     described = inputs.features()
     names = [*numeric, *(f"{smiles}.{name}" for name in described.names)]
     joined = torch.tensor(np.hstack([values, described.values]))
@@ -37,4 +46,5 @@ def featurise(
     faults = [
         f"{row.fault} {fault}".strip() for row, fault in zip(inputs.rows, faults, strict=True)
     ]
-    return Featurised(features, faults, [row.unit and row.unit.links for row in inputs.rows])
+    polymers: list[Hashable] = [row.unit and row.unit.links for row in inputs.rows]
+    return Featurised(features, faults, polymers, version)

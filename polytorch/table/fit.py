@@ -67,7 +67,8 @@ def fit(table: pd.DataFrame, settings: TableSettings, session: Session) -> Table
 
     info = {"recipe": settings.recipe, "sources": table.attrs.get("sources", [])}
     info |= {"numeric": columns.numeric, "smiles": columns.smiles}
-    model = TableModel([e.model for e in evaluations], info | {"features": [*rows.features.names]})
+    info |= {"features": [*rows.features.names], "descriptor_version": rows.descriptor_version}
+    model = TableModel([evaluation.model for evaluation in evaluations], info)
     predictions = beside(table, _predictions(evaluations, positions, len(table)))
     notices.insert(0, _name_inputs(table, columns))
     return TableFit(model, evaluations, positions, predictions, _metrics(evaluations), notices)
@@ -128,7 +129,8 @@ def _groups(table: pd.DataFrame, rows: Featurised, kept: Mask, settings: TableSe
 def _transform(values: np.ndarray, name: str, settings: TableSettings) -> Any:
     transform, positive = settings.data.transform, values.min() > 0
     if transform == "auto":
-        spans_decades = positive and values.max() > DECADES * values.min()
+        allowed = positive and settings.data.scaling != "range"
+        spans_decades = allowed and values.max() > DECADES * values.min()
         return "log" if spans_decades and pd.Series(values).skew() > SKEWNESS else "identity"  # type: ignore[operator]
     if transform != "identity" and not positive:
         raise InputError(f"data.transform={transform} needs every {name} to be above 0.")

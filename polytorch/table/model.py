@@ -59,7 +59,7 @@ class TableModel(StoredModel):
             For each target y, the columns `y`, and `y_low` and `y_high` for its 90% interval. Then
             `in_domain`, and a `note` that says why a row has no number or is out of domain.
         """
-        features, faults, _ = self._featurise(table, progress)
+        features, faults, *_ = self._featurise(table, progress)
         estimates = [regressor.estimate(features) for regressor in self.by_target.values()]
         parts = [
             estimate[["value", "low", "high"]].rename(columns=regressor.target.columns)
@@ -110,9 +110,9 @@ class TableModel(StoredModel):
         return self.by_target[str(target)]
 
     def _featurise(self, table: pd.DataFrame, progress: bool = False) -> Featurised:
-        return featurise(
-            with_text_names(table), self.info["numeric"], self.info["smiles"], progress
-        )
+        numeric, smiles = self.info["numeric"], self.info["smiles"]
+        version = self.info["descriptor_version"]
+        return featurise(with_text_names(table), numeric, smiles, progress, version)
 
 
 def _unlike(names: Sequence[str]) -> str:

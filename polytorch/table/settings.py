@@ -42,7 +42,9 @@ class TableSettings(RegressionSettings):
     data: DataSettings = field(default_factory=DataSettings)
     mlp: MlpSettings = field(default_factory=lambda: MlpSettings(rows=2000))
     rbf: RbfSettings = field(
-        default_factory=lambda: RbfSettings(share=None, steps=60, profile="mixed", least_noise=1e-8)
+        default_factory=lambda: RbfSettings(
+            share=None, steps=140, profile="mixed", warp=True, least_noise=1e-8
+        )
     )
     domain: DomainSettings = field(
         default_factory=lambda: DomainSettings(familiar=0.98, floor=None, rows=5000)

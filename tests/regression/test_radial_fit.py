@@ -27,10 +27,13 @@ def new_error(network):
 
 
 @pytest.mark.parametrize(
-    ("smoothness", "at_one"), [(0, (1 + 3**0.5) * np.exp(-(3**0.5))), (1, np.exp(-0.5))]
+    ("smoothness", "at_one"),
+    [(-1, np.exp(-1)), (0, (1 + 3**0.5) * np.exp(-(3**0.5))), (1, np.exp(-0.5))],
 )
-def test_a_neuron_is_the_matern_function_or_a_gaussian(smoothness, at_one):
-    values = neurons(X.new_tensor([[0, 0], [0.6, 0.8]]), X.new_zeros(1, 2), smoothness)
+def test_a_neuron_is_an_exponential_a_matern_function_or_a_gaussian(smoothness, at_one):
+    values = neurons(
+        X.new_tensor([[0, 0], [0.6, 0.8]]), X.new_zeros(1, 2), X.new_tensor(smoothness)
+    )
     assert values.flatten().tolist() == pytest.approx([1, at_one])
 
 
@@ -38,6 +41,13 @@ def test_the_likelihood_finds_that_a_sine_is_smooth():
     network, _ = fitted(profile="mixed", least_noise=1e-6, steps=60)
     assert network.tensors.smoothness > 0.9
     assert new_error(network) < new_error(fitted()[0]) / 3
+
+
+def test_a_warp_follows_a_function_that_is_steep_at_one_end():
+    y = (X[:, 0] + 3).log().mul(6).sin()
+    plain, bent = (fitted(y, steps=60, least_noise=1e-6, warp=warp)[0] for warp in (False, True))
+    assert plain.tensors.bends.count_nonzero() == 0
+    assert bent.tensors.bends[0] < -0.3
 
 
 def test_a_fold_is_predicted_by_a_fit_without_it(monkeypatch):
