@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from polytorch.kernels import reference
+from polytorch.kernels.cuda.shape import warps
+from polytorch.kernels.cuda.trust import trusted
 from polytorch.kernels.palette import compilable
 from polytorch.nn import GenomeLayout
 
@@ -15,7 +17,8 @@ def population_cost(layout: GenomeLayout, x: Tensor, y: Tensor) -> Callable[[Ten
     """The fastest way to each genome's mean squared error.
 
     For float32 and built-in activations that is a Numba kernel on the CPU and a Triton kernel on
-    CUDA, both of which also speed up mBFO's own steps. Otherwise it is the torch reference.
+    CUDA, both of which also speed up mBFO's own steps. Where Triton cannot run, the CPU kernel
+    serves CUDA too, with a notice. Otherwise it is the torch reference.
 
     Args:
         layout: What the genes mean.
@@ -26,14 +29,12 @@ def population_cost(layout: GenomeLayout, x: Tensor, y: Tensor) -> Callable[[Ten
         A cost from genomes, [n, genes], to errors, [n], which are infinite where not finite.
     """
     reference.check_rows(layout, x, y)
-    compiled = x.dtype == torch.float32 and compilable(layout)
-    if compiled and x.is_cpu:
-        from polytorch.kernels.cpu.cost import CpuCost
+    if x.dtype != torch.float32 or not compilable(layout) or not (x.is_cpu or x.is_cuda):
+        return partial(reference.cost, layout, x, y)
+    if x.is_cuda and trusted(layout, warps(len(x)), x.device):
+        from polytorch.kernels.cuda.cost import TritonCost
 
-        return CpuCost(layout, x, y)
-    if compiled and x.is_cuda:
-        from polytorch.kernels.cuda.cost import TritonCost, trusted, warps
+        return TritonCost(layout, x, y)
+    from polytorch.kernels.cpu.cost import CpuCost
 
-        if trusted(layout, warps(len(x)), x.device):
-            return TritonCost(layout, x, y)
-    return partial(reference.cost, layout, x, y)
+    return CpuCost(layout, x.cpu(), y.cpu())

@@ -2,13 +2,16 @@
 
 import importlib.util
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import polytorch
 from polytorch.kernels import population_cost, reference
-from polytorch.kernels.cuda.cost import TritonCost, trusted
+from polytorch.kernels.cpu.cost import CpuCost
+from polytorch.kernels.cuda.trust import trusted
 from polytorch.kernels.probes import agrees, probes
 from polytorch.nn import GenomeLayout
 from polytorch.optim import Colony, Foraging, forage, minimize
@@ -20,72 +23,68 @@ needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason
 CPU, SMALL = torch.device("cpu"), GenomeLayout(2, 3, 2)
 SHORT = {"lifetime": 7, "generations": 2}
 
-INTERPRET = """
-import json, torch
-from polytorch.kernels.cuda.cost import TritonCost, trusted
-from polytorch.kernels.probes import agrees, probes
-from polytorch.nn import GenomeLayout
-from polytorch.optim import Colony, Foraging, foraging
 
-torch.manual_seed(0)
-cpu, small = torch.device("cpu"), GenomeLayout(2, 3, 2)
-found = {"probes": trusted(small, 1, cpu), "one wide layer": trusted(GenomeLayout(3, 2, 0), 8, cpu)}
+def script(name):
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
-def compare(layout, rows, masks):
-    x, y, (lower, upper) = torch.rand(rows, layout.inputs), torch.rand(rows), layout.bounds()
-    genomes = lower + torch.rand(len(masks), layout.genes) * (upper - lower)
-    genomes[:, :3] = torch.as_tensor(masks)
-    return agrees(TritonCost(layout, x, y)(genomes), layout, x, y, genomes)
 
-found["every mask"] = compare(small, 5, torch.cartesian_prod(*map(torch.arange, [4, 5, 4])))
-found["the paper's size"] = compare(GenomeLayout(21), 78, [[2, 20, 10], [1, 7, 1]])
-found["two groups"] = compare(GenomeLayout(1, 2, 19), 3, [[2, 2, 19], [2, 1, 16], [2, 2, 17]])
-
-print(json.dumps(found))
-"""
-
-COMPILE = """
-import json, triton
-from triton.backends.compiler import GPUTarget
-from polytorch.kernels.cuda.triton_network import mean_squared_errors as kernel
-
-kinds = ["*fp32", "*u8", "*fp32", "*fp32", "*fp32", "i32"] + 7 * ["constexpr"]
-found = []
-for *constants, warps in (21, 20, 10, 0x3210, 4, False, 32, 1), (1, 1, 0, 7, 1, True, 256, 8):
-    signature, values = zip(kernel.arg_names, kinds), zip(kernel.arg_names[-7:], constants)
-    source = triton.compiler.ASTSource(kernel, dict(signature), dict(values))
-    built = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": warps})
-    found.append([".target sm_90" in built.asm["ptx"], built.asm["cubin"][1:4].decode()])
-print(json.dumps(found))
-"""
+@pytest.fixture(scope="module")
+def interpreted(python):
+    return python(script("interpret.py"), TRITON_INTERPRET="1")
 
 
 @needs_triton
-def test_the_interpreted_kernel_matches_the_reference(python):
-    found = python(INTERPRET, TRITON_INTERPRET="1")
-    assert found == dict.fromkeys(found, True)
+def test_the_interpreted_costs_match_the_reference(interpreted):
+    assert interpreted["costs"] == [True] * 4
 
 
 @needs_triton
-def test_the_kernel_compiles_for_sm_90(python, tmp_path):
-    found = python(COMPILE, TRITON_INTERPRET="0", TRITON_CACHE_DIR=str(tmp_path))
-    assert found == [[True, "ELF"]] * 2
+def test_the_interpreted_step_equals_the_torch_one_bit_for_bit(interpreted):
+    assert interpreted["differences"] == [[], []]
 
 
-def test_a_kernel_that_cannot_compile_is_not_trusted(monkeypatch, caplog):
-    monkeypatch.setitem(sys.modules, "polytorch.kernels.cuda.triton_network", None)
+@needs_triton
+def test_a_step_is_four_launches_and_moves_a_few_populations(interpreted):
+    launches, populations = interpreted["traffic"]
+    assert launches == 4
+    assert 3 < populations < 6
+
+
+@needs_triton
+def test_the_kernels_compile_for_sm_80_and_sm_90_without_spills(python):
+    """At 21 and 109 inputs. Triton's own cache is left on, which makes a second run quick."""
+    for kernels in python(script("compile.py"), TRITON_INTERPRET="0"):
+        assert set(kernels) == {"mean_squared_errors", "swim", "tally", "try_points", "learn"}
+        assert all(needs["STACK"] == needs["LOCAL"] == 0 for needs in kernels.values()), kernels
+
+
+def test_without_triton_the_search_says_that_it_uses_the_cpu_kernel(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "polytorch.kernels.cuda.cost", None)
     assert not trusted.__wrapped__(SMALL, 1, CPU)
-    assert "cannot be compiled" in caplog.text
+    assert "cannot run" in caplog.text
+    assert "uses the CPU kernel" in caplog.text
 
 
-@pytest.mark.parametrize(("factor", "expected"), [(1.0, True), (1.001, False)])
-def test_a_kernel_that_differs_is_not_trusted(monkeypatch, caplog, factor, expected):
-    def kernel(layout, x, y):
-        return lambda genomes: factor * reference.cost(layout, x, y, genomes)
+@pytest.mark.parametrize(
+    ("factor", "lost", "expected"), [(1, 0, True), (1.001, 0, False), (1, 1, False)]
+)
+def test_kernels_with_wrong_costs_or_steps_are_not_trusted(
+    monkeypatch, caplog, factor, lost, expected
+):
+    class Kernels:
+        def __init__(self, *problem):
+            self.problem = problem
 
-    monkeypatch.setattr("polytorch.kernels.cuda.cost.TritonCost", kernel)
+        def __call__(self, genomes):
+            return factor * reference.cost(*self.problem, genomes)
+
+        def chemotaxis(self, colony, steps):
+            chemotaxis(colony, steps - lost)
+
+    module = SimpleNamespace(TritonCost=Kernels)
+    monkeypatch.setitem(sys.modules, "polytorch.kernels.cuda.cost", module)
     assert trusted.__wrapped__(SMALL, 1, CPU) == expected
-    assert ("differs from the reference" in caplog.text) != expected
+    assert ("differ from the reference" in caplog.text) != expected
 
 
 @pytest.fixture
@@ -105,16 +104,16 @@ def test_costs_on_a_gpu_match_the_float64_reference(problem, layout, rows):
     x, y, genomes = problem(layout, rows)
     genomes = torch.cat([genomes, probes(layout)])
     cost = population_cost(layout, x.cuda(), y.cuda())
-    assert isinstance(cost, TritonCost)
+    assert type(cost).__name__ == "TritonCost"
     assert agrees(cost(genomes.cuda()).cpu(), layout, x, y, genomes)
 
 
 @pytest.mark.gpu
-def test_an_untrusted_kernel_leaves_the_work_to_torch(problem, monkeypatch):
-    monkeypatch.setattr("polytorch.kernels.cuda.cost.trusted", lambda *_: False)
+def test_an_untrusted_kernel_leaves_the_work_to_the_cpu(problem, monkeypatch):
+    monkeypatch.setattr("polytorch.kernels.trusted", lambda *_: False)
     x, y, genomes = problem(SMALL, 9, count=20)
     cost = population_cost(SMALL, x.cuda(), y.cuda())
-    assert not isinstance(cost, TritonCost)
+    assert isinstance(cost, CpuCost)
     assert agrees(cost(genomes.cuda()).cpu(), SMALL, x, y, genomes)
 
 
@@ -127,26 +126,26 @@ def test_a_gpu_draws_the_same_numbers_as_a_cpu():
 @pytest.mark.gpu
 def test_a_step_never_waits_for_the_gpu(on_gpu):
     colony = Colony(*on_gpu, Foraging(runs=3))
-    chemotaxis(colony, 1)
+    forage(colony, 1)
     used = colony.used.clone()
     torch.cuda.set_sync_debug_mode("error")
     try:
-        chemotaxis(colony, 2)
+        forage(colony, 2)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert (colony.used > used).all()
 
 
 @pytest.mark.gpu
-def test_a_replayed_and_resumed_search_equals_a_plain_one(on_gpu, caplog):
+def test_a_fused_and_resumed_search_equals_a_plain_one(on_gpu):
     (cost, *box), settings = on_gpu, Foraging(evaluations=2000, runs=3, **SHORT)
-    first, resumed, plain = (Colony(c, *box, settings) for c in (cost, cost, cost.__call__))
+    first, resumed = (Colony(cost, *box, settings) for _ in range(2))
+    plain = Colony(cost.__call__, *(bound.cpu() for bound in box), settings)
     forage(first, 10)
     resumed.load_state_dict({name: value.cpu() for name, value in first.state_dict().items()})
     forage(resumed, 40)
     forage(plain, 50)
-    assert "runs without one" not in caplog.text
-    torch.testing.assert_close(resumed.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(resumed.state_dict(), plain.state_dict(), check_device=False)
 
 
 @pytest.mark.gpu

@@ -33,14 +33,14 @@ class CpuCost:
     def __call__(self, genomes: Tensor) -> Tensor:
         reference.check_genomes(self._genes, genomes)
         require_compilable(self._layout)
-        flat, problem = genomes.detach().float().contiguous().numpy(), self._problem
+        flat, problem = genomes.detach().cpu().float().contiguous().numpy(), self._problem
         costs = np.empty(len(flat), np.float32)
 
         def work(start: int, stop: int) -> None:
             _costs(flat[start:stop], problem, problem.workspace(), costs[start:stop])
 
         share_out(work, len(flat), self._threads(len(flat)))
-        return torch.from_numpy(costs)
+        return torch.from_numpy(costs).to(genomes.device)
 
     def chemotaxis(self, colony: Colony, steps: int) -> None:
         """Exactly what `foraging.chemotaxis` does with this cost, with a thread to each run."""
@@ -48,11 +48,12 @@ class CpuCost:
         settings, genes = colony.settings, self._genes
         # With many rows and few runs, sharing out each batch of genomes keeps more threads busy.
         idle = self._threads(settings.population) >= 2 * settings.runs
-        if idle or not reference.fusable(colony, self._genes) or not colony.x.is_cpu:
+        if idle or not reference.fusable(colony, self._genes):
             foraging.chemotaxis(colony, steps)
             return
-        state = State(**{name: tensor.numpy() for name, tensor in colony.tensors.items()})
-        box = colony.lower.numpy(), colony.upper.numpy()
+        on_host = {name: tensor.cpu() for name, tensor in colony.tensors.items()}
+        state = State(**{name: tensor.numpy() for name, tensor in on_host.items()})
+        box = colony.lower.cpu().numpy(), colony.upper.cpu().numpy()
         counts = settings.evaluations, settings.swims, settings.local_search, settings.jumps
         rates = tuple(map(np.float32, Rates.of(settings.local_search or 1)))
         rules = Rules(*box, np.float32(settings.step), *map(int, counts), rates)
@@ -68,6 +69,8 @@ class CpuCost:
             _chemotaxis(state, start, stop, steps, rules, self._problem, scratch)
 
         share_out(work, settings.runs, self._threads(steps * colony.cost.numel()))
+        for name, tensor in colony.tensors.items():
+            tensor.copy_(on_host[name])  # which does nothing for a colony on the CPU
 
     def _threads(self, genomes: int) -> int:
         work = self._problem.rows * self._genes * genomes

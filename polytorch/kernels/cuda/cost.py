@@ -1,73 +1,78 @@
-"""The population's cost on a GPU, trusted only once it has matched the reference there."""
+"""The population's cost on a GPU, alone or fused with mBFO's chemotaxis. It needs Triton."""
 
-import logging
-from functools import cache
+from typing import Any
 
 import torch
+import triton
 from torch import Tensor
 
 from polytorch.kernels import reference
-from polytorch.kernels.palette import palette, require_compilable
-from polytorch.kernels.probes import agrees, probes
+from polytorch.kernels.cuda.chemotaxis import swim, tally
+from polytorch.kernels.cuda.local_search import learn, try_points
+from polytorch.kernels.cuda.network import mean_squared_errors
+from polytorch.kernels.cuda.shape import Shape, warps
+from polytorch.kernels.cuda.state import Rules, State
+from polytorch.kernels.palette import require_compilable
 from polytorch.nn import GenomeLayout
+from polytorch.optim import Colony, foraging
+from polytorch.optim.local_search import Rates
 
-WARP = 32
+REGISTERS = 168  # of a thread. Left alone, the assembler stops at 128 and spills to memory.
 
 
 class TritonCost:
-    """`reference.cost` for float32, as a Triton kernel that skips unwanted genomes."""
+    """`reference.cost` for float32, on the device of x."""
 
     def __init__(self, layout: GenomeLayout, x: Tensor, y: Tensor) -> None:
         reference.check_rows(layout, x, y)
-        self._layout = layout
-        self._x, self._y = x.detach().float().T.contiguous(), y.detach().to(x).float().contiguous()
+        self._layout, self._rows, self._warps = layout, len(x), warps(len(x))
+        self._shape = Shape.of(layout, self._warps)
+        table, block = torch.cat([x, y.to(x)[:, None]], dim=1).detach().float(), self._shape.block
+        padded = torch.nn.functional.pad(table, (0, 0, 0, -len(x) % block))
+        self._table = padded.view(-1, block, table.shape[1]).mT.contiguous()
 
     def __call__(self, genomes: Tensor) -> Tensor:
-        return self.where(genomes.new_ones(len(genomes), dtype=torch.bool), genomes)
+        reference.check_genomes(self._layout.genes, genomes)
+        require_compilable(self._layout)
+        flat = genomes.detach().to(self._table).contiguous()
+        costs = flat.new_empty(len(flat))
+        self._launch(
+            mean_squared_errors, len(flat), flat, costs, self._table, self._rows, self._shape
+        )
+        return costs.to(genomes.device)
 
-    def where(self, wanted: Tensor, points: Tensor) -> Tensor:
-        from polytorch.kernels.cuda.triton_network import mean_squared_errors
+    def chemotaxis(self, colony: Colony, steps: int) -> None:
+        """`foraging.chemotaxis` in four launches a step, which never wait for the host."""
+        require_compilable(self._layout)
+        settings, genes = colony.settings, self._layout.genes
+        if not reference.fusable(colony, genes) or colony.x.device != self._table.device:
+            foraging.chemotaxis(colony, steps)
+            return
+        runs, population, pairs = settings.runs, settings.population, settings.local_search
+        slots, padded = max(population, settings.trials), triton.next_power_of_2(pairs or 1)
+        constants = (
+            self._shape,
+            Rules(population, settings.swims, pairs, settings.trials, slots, padded),
+        )
+        state = State(
+            **colony.tensors,
+            lower=colony.lower,
+            upper=colony.upper,
+            points=colony.x.new_empty(runs, slots, genes),
+            costs=colony.x.new_empty(runs, slots),
+            counts=colony.x.new_empty(runs, slots, 2, dtype=torch.int32),
+        )
+        budget, rates = int(settings.evaluations), Rates.of(pairs or 1)
+        problem = state, self._table, self._rows, budget
+        for _ in range(steps):
+            self._launch(swim, runs * population, *problem, float(settings.step), *constants)
+            self._launch(tally, runs, state, *constants)
+            if pairs:
+                self._launch(try_points, runs * settings.trials, *problem, *constants)
+                self._launch(learn, runs, state, budget, *rates, *constants)
 
-        layout, rows, device = self._layout, len(self._y), self._y.device
-        reference.check_genomes(layout.genes, points)
-        require_compilable(layout)
-        genomes = points.detach().to(device, torch.float32).contiguous()
-        flags = wanted.to(device).contiguous().view(torch.uint8)
-        costs = genomes.new_empty(len(genomes))
-        with torch.cuda.device_of(costs):
-            mean_squared_errors[len(costs),](
-                *(genomes, flags, costs, self._x, self._y, rows),
-                *(layout.inputs, layout.first_cap, layout.second_cap),
-                *(palette(layout), len(layout.activations), layout.linear_output),
-                WARP * warps(rows),
-                num_warps=warps(rows),
-                enable_fp_fusion=True,
-            )
-        return costs.to(points.device)
-
-
-def warps(rows: int) -> int:
-    """One warp wastes the fewest threads on a small table; a large one needs more to fill a GPU."""
-    return 1 if rows <= 256 else 8
-
-
-@cache
-def trusted(layout: GenomeLayout, warp_count: int, device: torch.device) -> bool:
-    """Whether the kernel compiles for this device and gives the reference's costs on it.
-
-    The rows are made up, as a user's might be too badly scaled to compare in float32. Their
-    number selects the same machine code, and leaves the last block partly empty.
-    """
-    rows = 37 if warp_count == 1 else 300
-    table = torch.rand(rows, layout.inputs + 1, generator=torch.Generator().manual_seed(0)) * 2 - 1
-    x, y, genomes = table[:, 1:], table[:, 0], probes(layout)
-    try:
-        if agrees(TritonCost(layout, x.to(device), y.to(device))(genomes), layout, x, y, genomes):
-            return True
-        fault = "differs from the reference"
-    except Exception as error:  # a missing Triton, C compiler or driver each has a type of its own
-        fault = f"cannot be compiled ({type(error).__name__}: {error})"
-    logging.getLogger(__name__).warning(
-        f"The Triton kernel {fault} on {device}, so the search runs in plain torch, more slowly."
-    )
-    return False
+    def _launch(self, kernel: Any, programs: int, *arguments: Any) -> None:
+        # Without fusion the search rounds as torch does. The network asks for `fma` by name.
+        options = {"num_warps": self._warps, "enable_fp_fusion": False, "maxnreg": REGISTERS}
+        with torch.cuda.device_of(self._table):
+            kernel[programs,](*arguments, **options)
