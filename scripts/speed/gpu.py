@@ -1,4 +1,4 @@
-"""Evaluations a second of 1,000 batched runs on a GPU: Triton beside eager and compiled torch."""
+"""Evaluations a second of 1,000 batched runs on a GPU: Triton beside eager torch."""
 
 from functools import partial
 
@@ -14,19 +14,6 @@ from speed.problems import network_data
 RUNS, STEPS = 1000, 100
 
 
-class Compiled:
-    """Computes unwanted genomes too, which keeps shapes fixed. They are not counted."""
-
-    def __init__(self, cost: Cost) -> None:
-        self.cost = torch.compile(cost, dynamic=False)
-
-    def __call__(self, points: Tensor) -> Tensor:
-        return self.cost(points)
-
-    def where(self, wanted: Tensor, points: Tensor) -> Tensor:
-        return self.cost(points)
-
-
 def rate(cost: Cost, lower: Tensor, upper: Tensor) -> float:
     colony = Colony(cost, lower, upper, Foraging(evaluations=10**9, runs=RUNS))
 
@@ -34,7 +21,7 @@ def rate(cost: Cost, lower: Tensor, upper: Tensor) -> float:
         forage(colony, steps)
         return int(colony.used.sum())  # waits for the device
 
-    before = used_after(3)  # compiles and records
+    before = used_after(3)  # compiles
     after, seconds = timed(lambda: used_after(STEPS))
     return (after - before) / seconds
 
@@ -49,7 +36,6 @@ def main() -> None:
     costs: dict[str, Cost] = {
         "`population_cost`": population_cost(layout, x, y),
         "Eager torch": eager,
-        "`torch.compile`": Compiled(eager),
     }
     heading(torch.cuda.get_device_name(), "Evaluations a second")
     for name, cost in costs.items():

@@ -2,27 +2,27 @@
 
 import numpy as np
 from niapy.algorithms.basic import BacterialForagingOptimization
-from niapy.problems import Problem as NiaPyProblem
+from niapy.problems import Problem
 from niapy.task import Task
 from numpy.typing import NDArray
 
 from polytorch.optim import Foraging
-from speed.problems import Problem
+from speed.numpy_network import NumpyNetwork
 
 
-class Scaled(NiaPyProblem):
+class Scaled(Problem):
     """Every gene in [-1, 1], so that a step means what it does in mBFO."""
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(len(problem.lower), -1.0, 1.0)
-        lower, upper = problem.lower.double().numpy(), problem.upper.double().numpy()
-        self.cost, self.centre, self.half = problem.single, (lower + upper) / 2, (upper - lower) / 2
+    def __init__(self, network: NumpyNetwork) -> None:
+        super().__init__(network.layout.genes, -1.0, 1.0)
+        lower, upper = (bound.double().numpy() for bound in network.layout.bounds())
+        self.cost, self.centre, self.half = network, (lower + upper) / 2, (upper - lower) / 2
 
     def _evaluate(self, x: NDArray[np.float64]) -> float:
         return self.cost(self.centre + self.half * x)
 
 
-def niapy(problem: Problem, evaluations: int, seed: int) -> float:
+def niapy(network: NumpyNetwork, evaluations: int, seed: int) -> float:
     ours = Foraging()
     algorithm = BacterialForagingOptimization(
         population_size=ours.population,
@@ -34,4 +34,4 @@ def niapy(problem: Problem, evaluations: int, seed: int) -> float:
         swarming=ours.swarming,
         seed=seed,
     )
-    return algorithm.run(Task(Scaled(problem), max_evals=evaluations))[1]
+    return algorithm.run(Task(Scaled(network), max_evals=evaluations))[1]

@@ -1,29 +1,29 @@
-"""What the optimisers are compared on. Each cost exists for a batch and for one NumPy point."""
+"""What the optimisers are compared on."""
 
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 import polytorch
 from polytorch.kernels import population_cost
 from polytorch.nn import GenomeLayout, Scaler
 from polytorch.tg.example import example_table
-from speed.numpy_network import NumpyNetwork
 
 ROWS, DIMENSIONS, SEEDS = 75, 30, 20  # recipe=paper trains on three quarters of the example
+SMALL_SIGMA = 0.03  # where it beat the usual 0.25; on the network it was the best of several
+CURVATURES = torch.logspace(0, 6, DIMENSIONS, dtype=torch.float64)
 
 
 class Problem(NamedTuple):
-    batch: Callable[[Tensor], Tensor]
-    single: Callable[[NDArray[np.float64]], float]
+    cost: Callable[[Tensor], Tensor]
     lower: Tensor
     upper: Tensor
+    sigma: float  # the start for CMA-ES, as a share of the range
 
 
 @cache
@@ -38,34 +38,48 @@ def network_data() -> tuple[GenomeLayout, Tensor, Tensor]:
 
 def network() -> Problem:
     layout, x, y = network_data()
-    return Problem(population_cost(layout, x, y), NumpyNetwork(layout, x, y), *layout.bounds())
+    return Problem(population_cost(layout, x, y), *layout.bounds(), SMALL_SIGMA)
 
 
-def shifted(function: Callable[[Any, Any], Any], bound: float) -> Problem:
+def shifted(
+    function: Callable[[Tensor], Tensor], bound: float, sigma: float = 0.25, rotated: bool = False
+) -> Problem:
     """The minimum of 0 lies at a fixed random point in the inner 80% of the box."""
-    centre = np.random.default_rng(0).uniform(-0.8 * bound, 0.8 * bound, DIMENSIONS)
-    upper, shift = torch.full((DIMENSIONS,), bound, dtype=torch.float64), torch.tensor(centre)
-    return Problem(
-        lambda x: function(x - shift, torch), lambda x: function(x - centre, np), -upper, upper
-    )
+    random = np.random.default_rng(0)
+    centre = torch.tensor(random.uniform(-0.8 * bound, 0.8 * bound, DIMENSIONS))
+    rotation = torch.linalg.qr(torch.tensor(random.normal(size=(DIMENSIONS, DIMENSIONS)))).Q
+    upper = torch.full_like(centre, bound)
+
+    def cost(x: Tensor) -> Tensor:
+        return function((x - centre) @ rotation if rotated else x - centre)
+
+    return Problem(cost, -upper, upper, sigma)
 
 
-def sphere(z: Any, _: Any) -> Any:
+def sphere(z: Tensor) -> Tensor:
     return (z * z).sum(-1)
 
 
-def rosenbrock(z: Any, _: Any) -> Any:
+def rosenbrock(z: Tensor) -> Tensor:
     return (100 * ((z[..., :-1] + 1) ** 2 - (z[..., 1:] + 1)) ** 2 + z[..., :-1] ** 2).sum(-1)
 
 
-def rastrigin(z: Any, library: Any) -> Any:
-    return (z * z + 10 - 10 * library.cos(2 * math.pi * z)).sum(-1)
+def rastrigin(z: Tensor) -> Tensor:
+    return (z * z + 10 - 10 * torch.cos(2 * math.pi * z)).sum(-1)
+
+
+def ellipsoid(z: Tensor) -> Tensor:
+    return z.square() @ CURVATURES
 
 
 def problems() -> dict[str, Problem]:
+    """The local search was tuned on the first four, and never on the others."""
     return {
         "Network": network(),
         "Sphere": shifted(sphere, 5.12),
-        "Rosenbrock": shifted(rosenbrock, 2.048),
+        "Rosenbrock": shifted(rosenbrock, 2.048, SMALL_SIGMA),
         "Rastrigin": shifted(rastrigin, 5.12),
+        "Ellipsoid": shifted(ellipsoid, 5.12),
+        "Rotated ellipsoid": shifted(ellipsoid, 5.12, rotated=True),
+        "Rotated Rastrigin": shifted(rastrigin, 5.12, rotated=True),
     }

@@ -26,7 +26,7 @@ Measure = tuple[int, float, str]  # evaluations, seconds, mean live hidden neuro
 
 def command() -> dict[str, Measure]:
     problem = network()
-    minimize(problem.batch, problem.lower, problem.upper, evaluations=100)  # fills the cache
+    minimize(problem.cost, problem.lower, problem.upper, evaluations=100)  # fills the cache
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder, "run")
         arguments = "train", "tg", "recipe=paper", "trainer.accelerator=cpu", "--out", str(run)
@@ -44,10 +44,9 @@ def command() -> dict[str, Measure]:
 
 
 def niapy_over_numpy() -> Measure:
-    problem, evaluations = network(), PEER_RUNS * PEER_EVALUATIONS
-    _, seconds = timed(lambda: [niapy(problem, PEER_EVALUATIONS, s) for s in range(PEER_RUNS)])
-    assert isinstance(problem.single, NumpyNetwork)
-    return evaluations, seconds, f"{problem.single.neurons / evaluations:.1f}"
+    peer, evaluations = NumpyNetwork(*network_data()), PEER_RUNS * PEER_EVALUATIONS
+    _, seconds = timed(lambda: [niapy(peer, PEER_EVALUATIONS, s) for s in range(PEER_RUNS)])
+    return evaluations, seconds, f"{peer.neurons / evaluations:.1f}"
 
 
 def evotorch_over_torch() -> Measure:

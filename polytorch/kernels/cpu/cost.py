@@ -56,7 +56,7 @@ class CpuCost:
         box = colony.lower.cpu().numpy(), colony.upper.cpu().numpy()
         counts = settings.evaluations, settings.swims, settings.local_search, settings.jumps
         rates = tuple(map(np.float32, Rates.of(settings.local_search or 1)))
-        rules = Rules(*box, np.float32(settings.step), *map(int, counts), rates)
+        rules = Rules._make([*box, np.float32(settings.step), *map(int, counts), rates])
 
         def work(start: int, stop: int) -> None:
             scratch = Scratch(
