@@ -10,7 +10,7 @@ from polytorch.errors import InputError
 
 if TYPE_CHECKING:
     from polytorch import kernels, nn, optim
-    from polytorch.api import fit_dma, fit_table, fit_tg, load, pretrained_tg
+    from polytorch.api import design, fit_dma, fit_table, fit_tg, load, pretrained_tg
     from polytorch.dma.analysis.analyze import analyze
     from polytorch.dma.prony.fit import fit_prony
     from polytorch.dma.prony.measurements.files import read_relaxation
@@ -26,6 +26,7 @@ __all__ = [
     "MBFOModule",
     "analyze",
     "describe",
+    "design",
     "fit_dma",
     "fit_prony",
     "fit_table",
@@ -45,6 +46,7 @@ _HOMES = {
     "MBFOModule": "training.mbfo_module",
     "analyze": "dma.analysis.analyze",
     "describe": "tg.descriptors.sets",
+    "design": "api",
     "fit_dma": "api",
     "fit_prony": "dma.prony.fit",
     "fit_table": "api",

@@ -1,4 +1,4 @@
-"""Fitting and loading. Only fitting imports Hydra and Lightning."""
+"""Fitting, loading and design. Only fitting imports Hydra and Lightning."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -123,6 +123,32 @@ def load(path: FilePath) -> Any:
 def pretrained_tg() -> "TgModel":
     """The Tg model that comes with the package. docs/tg-model-card.md describes it."""
     return load(SHIPPED_TG)
+
+
+def design(
+    units: pd.DataFrame, tg_K: float, components: int = 3, model: "TgModel | None" = None
+) -> pd.DataFrame:
+    """Find which of some units, in which ratio, make a random copolymer with a wanted Tg.
+
+    Args:
+        units: A row for each unit at hand: `smiles`, and optionally `name`, `min` and `max` as
+            mass fractions, a `price` by mass, and its homopolymer's own `tg_K`. A unit with a
+            `min` is in every recipe.
+        tg_K: The target, which each recipe meets within 1 K.
+        components: The most units in a recipe.
+        model: Predicts Tg from structures. By default, the shipped one.
+
+    Returns:
+        Up to five distinct recipes, the cheapest first, or without prices the most certain. Each
+        has `smiles_N`, `fraction_N` by mass and `mole_fraction_N` for its units, the columns of
+        `predict`, and its `price` if prices were given.
+
+    Raises:
+        InputError: If the target is out of reach. The message gives the reachable range.
+    """
+    from polytorch.tg.copolymers.design import recipes
+
+    return recipes.design(units, tg_K, components, pretrained_tg() if model is None else model)
 
 
 def _fit(

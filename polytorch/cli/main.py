@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from polytorch import __version__
-from polytorch.cli import analyze, describe, export, predict, prony, read, summary, train
+from polytorch.cli import analyze, describe, design, export, predict, prony, read, summary, train
 from polytorch.cli.console import exit_statuses, expand_files
 
 COMMANDS = {
@@ -17,6 +17,7 @@ COMMANDS = {
     "describe": describe,
     "export": export,
     "analyze": analyze,
+    "design": design,
     "prony": prony,
     "summary": summary,
 }
