@@ -120,7 +120,8 @@ def train(
                 for section in filter(None, (report.answer, *report.sections)):
                     if section.png:
                         board.log_image(f"report/{section.title}", section.png)
-        files = report_files(report, table, config) | {"predictions.csv": to_csv(fit.predictions)}
+        files = report_files(report, table, config)
+        files[run_folder.PREDICTIONS] = to_csv(fit.predictions)
         run_folder.write_results(folder, fit.model, files)
     return fit.model, report
 

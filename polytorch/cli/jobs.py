@@ -18,7 +18,7 @@ from polytorch.errors import InputError
 from polytorch.io.folders import output_folder
 from polytorch.training import signals
 from polytorch.training.runs import scores, summary
-from polytorch.training.runs.run_folder import CONFIG, HoldsFinishedRun
+from polytorch.training.runs.run_folder import CONFIG, HoldsFinishedRun, has_rows
 from polytorch.training.session import OutOfTime
 from polytorch.training.settings import RunSettings, is_within
 
@@ -37,16 +37,19 @@ class Data:
         return replace(settings, files=files, read=read)
 
 
+@signals.exit_on_sigterm()
 def run_alone(settings: RunSettings, data: Data, folder: Path | None) -> float | None:
     """Train, print the scores and return the objective."""
+    settings = data.added_to(settings)
     try:
-        metrics, table = _train(data.added_to(settings), folder)
+        metrics, scored = _train(tasks.read_table(settings), settings, folder)
     except OutOfTime:
         sys.exit(OUT_OF_TIME)
-    show(table)
+    show(scored)
     return _objective(metrics, settings)
 
 
+@signals.exit_on_sigterm()
 def run_in_sweep(composed: DictConfig, data: Data, swept: Sequence[str] = ()) -> float | None:
     """Train and return the objective.
 
@@ -55,10 +58,11 @@ def run_in_sweep(composed: DictConfig, data: Data, swept: Sequence[str] = ()) ->
     settings, folder = data.added_to(config.typed(composed)), hydra_folder()
     if HydraConfig.get().runtime.choices["hydra/sweeper"] != "basic" and not settings.objective:
         settings = replace(settings, objective=tasks.default_objective(settings))
+    table = tasks.read_table(settings)
     try:
-        metrics, _ = _train(settings, folder, swept)
+        metrics, _ = _train(table, settings, folder, swept)
     except HoldsFinishedRun as found:
-        if not _is_this_job(found, settings):
+        if not _is_this_job(found, table, settings):
             raise
         by_whom = ", by another version of polytorch" if found.outdated else ""
         notice(f"The run in {folder} is already finished{by_whom}.")
@@ -85,12 +89,10 @@ def hydra_folder() -> Path:
     return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 
 
-@signals.exit_on_sigterm()
 def _train(
-    settings: RunSettings, folder: Path | None, swept: Sequence[str] = ()
+    table: pd.DataFrame, settings: RunSettings, folder: Path | None, swept: Sequence[str] = ()
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """The run's metrics, and its scores as a table."""
-    table = tasks.read_table(settings)
     report_reading(table)
     notice(f"Training on {len(table)} rows from {', '.join(table.attrs['sources'])}.")
     with output_folder(folder, settings.task) as folder:
@@ -115,11 +117,12 @@ def _objective(metrics: Mapping[str, Any], settings: RunSettings) -> float | Non
     return scores.all_scores(metrics).get(tasks.default_objective(settings))
 
 
-def _is_this_job(found: HoldsFinishedRun, settings: RunSettings) -> bool:
+def _is_this_job(found: HoldsFinishedRun, table: pd.DataFrame, settings: RunSettings) -> bool:
     """Another version had other keys, defaults and examples, so only what was typed must agree."""
     if not found.outdated:
         return not found.differing
     overrides = OverridesParser.create().parse_overrides(list(HydraConfig.get().overrides.task))
     typed = ("task", "recipe", "seed", *(override.key_or_group for override in overrides))
-    other_data = "data" in found.differing and bool(settings.files)
-    return not other_data and not any(is_within(key, typed) for key in found.differing)
+    if any(is_within(key, typed) for key in found.differing):
+        return False
+    return "data" not in found.differing or not settings.files or has_rows(hydra_folder(), table)

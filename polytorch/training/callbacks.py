@@ -70,7 +70,7 @@ class Supervisor(Checkpoint):
         signals.install([signal.SIGTERM], self.sigterm_handler)
 
     def on_train_epoch_end(self, trainer: Trainer, *_: Any) -> None:
-        self.ended_early = trainer.should_stop and self.search.can_end_early
+        self.ended_early = trainer.should_stop
         trainer.should_stop = self.finished or self.interrupted()
         if not trainer.should_stop and time.monotonic() - self.saved >= self.seconds:
             self.save()

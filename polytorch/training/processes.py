@@ -14,6 +14,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,6 +49,7 @@ def launch(
     with tempfile.TemporaryDirectory() as name, _workers_environment(), quiet():
         mailbox = Path(name)
         write_whole(mailbox / "work", pickle.dumps(work))
+        worker = partial(_worker, mailbox, theirs, torch.get_num_threads())
         fabric = Fabric(
             accelerator="cpu",  # they exchange objects only, and each session takes its own GPU
             devices=count,
@@ -55,7 +57,7 @@ def launch(
             plugins=[LightningEnvironment()],
         )
         with signals.deferred() as received, ThreadPoolExecutor(1) as pool:
-            launched = pool.submit(fabric.launch, _worker, mailbox, theirs, torch.get_num_threads())
+            launched = pool.submit(fabric.launch, worker)
             try:
                 _relay(ours, loggers, launched, until=lambda: bool(received))
             except BaseException:
@@ -117,7 +119,7 @@ def _relay(
                 pipe.send(None)
 
 
-def _worker(fabric: Fabric, mailbox: Path, pipes: Sequence[Connection], thread_count: int) -> None:
+def _worker(mailbox: Path, pipes: Sequence[Connection], thread_count: int, fabric: Fabric) -> None:
     team = Team(fabric.global_rank, fabric.world_size)
     torch.set_num_threads(thread_count)  # as on one device, since fewer would round differently
     try:

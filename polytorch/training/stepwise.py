@@ -1,6 +1,6 @@
 """Lightning's side of a search that keeps its own data and takes its own steps."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule
@@ -11,10 +11,9 @@ class Stepwise(LightningModule):
     """A search that advances until it is finished.
 
     One Lightning step covers many moves. It is also an epoch, since that is when callbacks such as
-    `EarlyStopping` look at the metrics.
+    `EarlyStopping` look at the metrics. They may end the search, so its state after any step must
+    be a usable result.
     """
-
-    can_end_early: ClassVar[bool] = False  # whether its state after any step is a usable result
 
     def __init__(self, stage: str) -> None:
         super().__init__()

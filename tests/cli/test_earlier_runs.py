@@ -43,7 +43,9 @@ def test_finished_jobs_still_count_as_finished(sweep, capsys):
     assert f"{sweep}/0" in capsys.readouterr().out
 
 
-def test_an_unfinished_job_is_left_untouched_with_a_message(capsys):
+@pytest.mark.parametrize("more_columns", [{}, {"block": 1}])  # as a later reader may add
+def test_only_an_unfinished_job_fails_and_is_left_untouched(capsys, more_columns):
+    pd.read_csv("sweep.csv", dtype=str).assign(**more_columns).to_csv("sweep.csv", index=False)
     before = jobs("dma")
     with pytest.raises(SystemExit, match="2"):
         resubmit("dma")

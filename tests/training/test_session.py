@@ -180,13 +180,15 @@ def test_a_checkpoint_with_a_flipped_bit_is_refused(tmp_path):
             remember()
 
 
-def test_a_callback_cannot_end_a_search_that_would_have_no_result():
+def test_a_search_that_a_callback_has_ended_stays_ended(tmp_path):
     class Impatient(Callback):
         def on_train_batch_end(self, trainer, *_):
             trainer.should_stop = True
 
-    Session(TrainerSettings(), callbacks=lambda: [Impatient()]).run(search := Counting())
-    assert search.count == 5
+    for steps in (1, 0):
+        session = Session(TrainerSettings(), tmp_path, callbacks=lambda: [Impatient()])
+        session.run(search := Counting())
+        assert (search.count, search.steps) == (1, steps)
 
 
 def test_lightnings_own_checkpoints_and_progress_bar_can_be_added(tmp_path, capsys):

@@ -1,5 +1,6 @@
 """The folder of one training run. Nothing that another run left is ever overwritten."""
 
+import io
 import json
 import shutil
 from collections.abc import Iterator, Mapping
@@ -8,21 +9,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
 
 from polytorch.errors import InputError
 from polytorch.io.container import FILE_NAME
+from polytorch.io.csv_output import to_csv
 from polytorch.io.files import PARTIALS, patiently, write_whole
 from polytorch.io.folders import is_empty, make_folder
 from polytorch.io.model_file import StoredModel
 from polytorch.training.settings import NOT_OF_THE_FIT, dotted, is_within
 
-CONFIG, METRICS, LOCK = "config.yaml", "metrics.json", ".lock"
+CONFIG, METRICS, PREDICTIONS, LOCK = "config.yaml", "metrics.json", "predictions.csv", ".lock"
 # Two comments head config.yaml, so that one write claims a folder. Raise the format's number when
 # settings, their defaults or a search change, as earlier runs can then not continue exactly.
 HASH_LINE = "# table sha256: "
 FORMAT_LINE = "# run format: 2"
+COMPUTED = ["row", "set", "tan_delta"]  # columns of the predictions, whose names a table may have
 
 
 class HoldsFinishedRun(InputError):
@@ -92,6 +96,20 @@ def settings_in(config: str) -> dict[str, Any]:
         raise ValueError(f"{CONFIG} holds no settings") from error
     kept = {key: value for key, value in settings.items() if not is_within(key, NOT_OF_THE_FIT)}
     return {key: str(value) if isinstance(value, list) else value for key, value in kept.items()}
+
+
+def has_rows(folder: Path, table: pd.DataFrame) -> bool:
+    """Whether a finished run's predictions are of the table's rows, in the columns that both have.
+
+    The table's hash cannot tell that, if another version read the files into other columns.
+    """
+    try:
+        both = [pd.read_csv(text) for text in (folder / PREDICTIONS, io.StringIO(to_csv(table)))]
+    except (OSError, ValueError):
+        return False
+    shared = both[0].columns.intersection(both[1].columns).difference(COMPUTED)
+    theirs, ours = (rows[shared].to_csv(index=False, float_format="%.10g") for rows in both)
+    return len(shared) > 0 and sorted(theirs.splitlines()) == sorted(ours.splitlines())
 
 
 def write_results(folder: Path, model: StoredModel, files: Mapping[str, str]) -> None:
