@@ -14,8 +14,10 @@ import numpy as np
 import pandas as pd
 
 import polytorch
+from polytorch.tg.copolymers import published
 from polytorch.tg.copolymers.compositions import polymers
 from polytorch.tg.copolymers.molar_mass import RULE
+from polytorch.tg.copolymers.training import Measurements
 from polytorch.tg.model import TgModel
 
 DATA = Path(os.environ["POLYTORCH_DATA"])
@@ -95,6 +97,21 @@ def by_molar_mass() -> None:
     print(pd.concat(parts).abs().mean().round(2).to_string())
 
 
+def on_other_chemistry() -> None:
+    """The shipped ends, under a correction that has seen none of the table's collection."""
+    model, rows = polytorch.pretrained_tg(), published.table()
+    for name in ("acrylics", "hydroxyalkanoates", "electrolytes"):
+        theirs = rows["collection"] == name
+        model.mixing = Measurements(None, base=rows[~theirs]).mixing(model.predict_homopolymers)
+        asked = rows[theirs & rows["smiles_2"].notna()]
+        predicted, ends = model.predict(asked), binary(asked, model, pd.Series(dtype=float))
+        ours, foxs = (
+            (tg_K - asked["tg_K"]).abs().mean() for tg_K in (predicted["tg_K"], fox(ends))
+        )
+        covered = asked["tg_K"].between(predicted["tg_low_K"], predicted["tg_high_K"]).mean()
+        print(f"{name} unseen: {ours:.2f} K, Fox {foxs:.2f} K, {covered:.0%} within the interval")
+
+
 def main() -> None:
     acrylics = pd.read_csv(DATA / "copolymers/acrylics.csv")
     compare("acrylics.csv", acrylics, ((acrylics["fold"] == i).to_numpy() for i in range(5)))
@@ -102,6 +119,7 @@ def main() -> None:
     system, systems = pd.Series([polymer.system for polymer in polymers(pha)]).factorize()
     compare("pha.csv", pha, (system == i for i, units in enumerate(systems) if units[1:]))
     by_molar_mass()
+    on_other_chemistry()
 
 
 if __name__ == "__main__":

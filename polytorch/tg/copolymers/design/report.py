@@ -97,7 +97,7 @@ def _along_composition(
     panel.axhline(tg(target_K), color=RECIPE, lw=0.8, linestyle=":")
     panel.plot(100 * shares[0], tg(recipe["tg_K"]), "D", color=RECIPE, label="recipe")
     panel.set_xlabel(f"{names[0]:.40}, % by mass", parse_math=False)
-    panel.set(ylabel=tg.label, xlim=(0, 100))
+    panel.set(ylabel=tg.label, xlim=(-2, 102))
     panel.legend(frameon=False)
     in_ratio = ", in the recipe's ratio" * (len(names) > 2)
     return (
