@@ -20,14 +20,17 @@ MAX_VECTOR_POINTS = 3000  # more markers than this become an image inside the SV
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def panels(columns: int = 1, height: float = 3.4, wide: bool = False) -> tuple[Figure, list[Any]]:
-    """A row of axes, made without pyplot and its global state.
+def panels(
+    columns: int = 1, height: float = 3.4, wide: bool = False, rows: int = 1
+) -> tuple[Figure, list[Any]]:
+    """Axes side by side, made without pyplot and its global state.
 
-    One panel fills one column of a journal's page. Several panels, or a `wide` one, fill two.
+    One panel fills one column of a journal's page. Several panels, or a `wide` one, fill two. With
+    more `rows`, the panels of a column share their x axis.
     """
     width = TWO_COLUMNS_IN if wide or columns > 1 else ONE_COLUMN_IN
     figure = Figure(figsize=(width, height), layout="constrained")
-    axes = list(figure.subplots(1, columns, squeeze=False)[0])
+    axes = list(figure.subplots(rows, columns, sharex="col", squeeze=False).flat)
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(alpha=0.25)

@@ -49,10 +49,10 @@ def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
                 style = {"color": colour, "alpha": 0.2, "lw": 0, "label": f"_{label}, 90% interval"}
                 panel.fill_between(x(line[along]), *band, **style)
 
-    wild = rows[rows["wild"]]
+    outliers = rows[rows["wild"]]
     for panel, name in zip(axes, OUTPUTS, strict=True):
-        if len(wild):
-            panel.plot(x(wild[along]), shown[name](wild[name]), "rx", markersize=4, label="wild")
+        if len(outliers):
+            panel.plot(x(outliers[along]), shown[name](outliers[name]), "rx", ms=4, label="outlier")
         measured = shown[name](rows[name])
         panel.set(xlabel=x.label, ylabel=shown[name].label, yscale="log")
         panel.set(xscale=_scale(along), ylim=(measured.min() / 1.3, measured.max() * 1.3))

@@ -19,7 +19,8 @@ STORAGE, LOSS, TAN_DELTA, INK = "#1f5fa8", "#2a9d8f", "#d9541e", "#1d2733"
 COLOURS = [*colormaps["tab10"](range(10)), "#00306b", "#111111"]
 DASHES = ["-", "--", ":", "-."]
 MAX_ON_ONE_PANEL = 3
-LEGEND_ROWS, LABEL_LENGTH = 16, 36
+MAX_NAMED = 12  # with more samples in groups, the legend names the groups
+LINES_PER_INCH, LABEL_LENGTH = 4.3, 36  # of a legend
 DOTS = {"marker": ".", "linestyle": "none", "alpha": 0.55, "markeredgewidth": 0}
 MARK = {"linestyle": "none", "markersize": 5, "markerfacecolor": "white", "zorder": 4}
 TANGENT = {"linewidth": 0.7, "zorder": 3}
@@ -64,7 +65,7 @@ def overlay(samples: Sequence[Sample], groups: Sequence[str], units: Mapping[str
     modes = {sample.mode for sample in samples}
     shown = axes_of({"mode": modes.pop() if len(modes) == 1 else "", "units": units})
     is_few = len(samples) <= MAX_ON_ONE_PANEL
-    figure, axes = panels(1 if is_few else 2, height=4.2, wide=True)
+    figure, axes = panels(height=4.2 if is_few else 6.4, wide=True, rows=1 if is_few else 2)
     moduli, damping = axes[0], _second_axis(axes[0]) if is_few else axes[1]
     entries, names = [], list(dict.fromkeys(groups))
     for i, (sample, group) in enumerate(zip(samples, groups, strict=True)):
@@ -74,13 +75,12 @@ def overlay(samples: Sequence[Sample], groups: Sequence[str], units: Mapping[str
         entries.append(_curve(moduli, sample, "storage_Pa", shown, **style))
         _curve(damping, sample, "tan_delta", shown, **style)
         _mark(moduli, damping, sample, shown, COLOURS[colour], tangents=is_few)
-    for panel in axes:
-        panel.set_xlabel(shown["temperature_K"].label)
+    axes[-1].set_xlabel(shown["temperature_K"].label)
     moduli.set(yscale="log", ylabel=shown["storage_Pa"].label)
     damping.set_ylabel("tan δ")
     _limit_damping(damping, samples)
     labels = [sample.label for sample in samples]
-    if len(samples) > LEGEND_ROWS and len(names) < len(samples):
+    if len(samples) > MAX_NAMED and len(names) < len(samples):
         entries, labels = [entries[groups.index(name)] for name in names], names
     _legend(figure, entries + _keys(["onset", "peak"]), [*labels, "onset", "tan δ peak"])
     return figure
@@ -207,10 +207,9 @@ def _legend(figure: Figure, entries: list[Line2D], labels: list[str]) -> None:
     half = LABEL_LENGTH // 2
     labels = [f"{v[:half]}…{v[-half:]}" if len(v) > LABEL_LENGTH else v for v in labels]
     labels = [" " * label.startswith("_") + label for label in labels]
-    size = "medium" if len(labels) <= LEGEND_ROWS else "x-small"
-    columns = 1 + len(labels) // (2 * LEGEND_ROWS - 4)
+    rows = int(LINES_PER_INCH * figure.get_figheight())
     legend = figure.legend(
-        entries, labels, loc="outside right upper", frameon=False, fontsize=size, ncols=columns
+        entries, labels, loc="outside right upper", frameon=False, ncols=-(-len(labels) // rows)
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -10,7 +10,7 @@ from polytorch.dma.set_points import temperature_bands
 from polytorch.dma.settings import DmaSettings
 from polytorch.report.page import Report, Section, score_rows
 
-MAX_SERIES, MAX_WILD = 4, 50  # that the page shows
+MAX_SERIES, MAX_OUTLIERS = 4, 50  # that the page shows
 SUMMARY = {
     "R": "R",
     "storage_error_percent": "storage error, %",
@@ -46,7 +46,7 @@ def report(fit: DmaFit, settings: DmaSettings) -> Report:
         )
     )
     if fit.metrics["wild_rows"]:
-        sections.append(_wild_rows(fit))
+        sections.append(_outliers(fit))
     sections += [
         Section("MSE against neurons", figure=plots.growth(fit))
         if "neurons" in fit.history
@@ -84,8 +84,8 @@ def _surfaces(fit: DmaFit, peaks: pd.DataFrame) -> list[Section]:
     return sections
 
 
-def _wild_rows(fit: DmaFit) -> Section:
-    rows, shown = fit.predictions.query("wild").head(MAX_WILD), axes_of(fit.model.info)
+def _outliers(fit: DmaFit) -> Section:
+    rows, shown = fit.predictions.query("wild").head(MAX_OUTLIERS), axes_of(fit.model.info)
     fitted, table = fit.model.predict(rows, extrapolate=True), rows[["row"]].copy()
     for name in ("temperature_K", "frequency_Hz", "storage_Pa", "loss_Pa"):
         table[shown[name].label] = shown[name](rows[name])
@@ -95,7 +95,7 @@ def _wild_rows(fit: DmaFit) -> Section:
         "A modulus in each of these rows is far from all its neighbours, and was left out of the "
         "fit and the errors. Rows are counted as in the table that was read."
     )
-    return Section("Wild rows", [text], table)
+    return Section("Outliers", [text], table)
 
 
 def _notices(fit: DmaFit, settings: DmaSettings) -> list[str]:
@@ -118,9 +118,9 @@ def _notices(fit: DmaFit, settings: DmaSettings) -> list[str]:
     fitted = "all rows, after scoring" if split.refit else "the training rows"
     notices.append(f"The saved model has {fit.model.neurons:,} centres and was fitted to {fitted}.")
 
-    if len(wild := rows.loc[rows["wild"], "row"]):
-        listed = ", ".join(map(str, wild[:10])) + " and others" * (len(wild) > 10)
-        notices.append(f"{len(wild)} wild row(s) were left out: row {listed}.")
+    if len(outliers := rows.loc[rows["wild"], "row"]):
+        listed = ", ".join(map(str, outliers[:10])) + " and others" * (len(outliers) > 10)
+        notices.append(f"{len(outliers)} outlier(s) were left out: row {listed}.")
     notices += fit.model.info.get("left_out", [])
     if settings.rbf.search:
         spread = fit.model.get_parameter("network.hidden.log_widths").exp()[0, 0].item()
