@@ -41,6 +41,7 @@ from polytorch.errors import InputError
 # The share of a systematic misfit that a vertical shift must remove. From the reference
 # measurements, whose misfits have other causes, it removes up to 10%.
 VERTICAL_GAIN = 0.15
+PROMISING_GAIN = 0.03  # after a few steps, for the fit with a vertical shift to be finished
 ANY_K = 300.0  # at which curves of unknown temperature are compared with each other
 
 
@@ -109,7 +110,10 @@ def _superposed(observed: Observations, guesses: list[ShiftCurve]) -> Model[Shif
     if not plain.shift.parameters.size:
         return plain
     vertical = VerticalShift(observed.temperature_range_K, np.zeros(2), plain.shift.reference_K)
-    scaled = dense_fit(observed, refine(observed, replace(plain, vertical=vertical), steps=15))
+    scaled = refine(observed, replace(plain, vertical=vertical), steps=15)
+    if scaled.misfit(observed) > (1 - PROMISING_GAIN) * plain.misfit(observed):
+        return plain
+    scaled = dense_fit(observed, scaled)
     explains_all = leaves_only_noise(observed, scaled) and not judge(observed, scaled).fails_K
     # In a few rows, two more parameters take away much of the noise by chance.
     gain = max(10 / observed.size, 0 if explains_all else VERTICAL_GAIN)

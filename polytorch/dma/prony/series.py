@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from polytorch.dma.prony import stored
-from polytorch.dma.prony.cards.material import Source
 from polytorch.dma.prony.cards.options import CardOptions
 from polytorch.dma.prony.cards.writers import Cards, write_cards
 from polytorch.dma.prony.maxwell.consistency import Contradiction, doubting_loss
@@ -27,11 +26,10 @@ from polytorch.dma.prony.measurements.observations import (
 )
 from polytorch.dma.prony.measurements.tables import temperatures
 from polytorch.dma.prony.superposition.laws import LawFit, fit_laws
+from polytorch.dma.prony.superposition.master_curve import MasterCurve
 from polytorch.dma.prony.superposition.shifts import ShiftCurve
-from polytorch.dma.prony.superposition.stretches import nearest_stretch, stretches
 from polytorch.dma.prony.superposition.verdict import Verdict
 from polytorch.dma.prony.superposition.vertical import rubber_elasticity
-from polytorch.dma.set_points import REACH_SHARE, SAME_FREQUENCY, SAME_TEMPERATURE
 from polytorch.errors import InputError
 from polytorch.io import container
 from polytorch.io.arrays import numbers, require_columns
@@ -110,7 +108,7 @@ class PronySeries:
     def laws(self) -> dict[str, LawFit]:
         """The WLF and Arrhenius fits to the shifts. There are none for a single curve."""
         shift = self.model.shift
-        bridged = fit_laws(shift, self._stretch_at(shift.reference_K).temperature_range_K)
+        bridged = fit_laws(shift, self._curve.stretch_near(shift.reference_K).temperature_range_K)
         return bridged or fit_laws(shift, self.observations.temperature_range_K)
 
     @property
@@ -153,7 +151,7 @@ class PronySeries:
         name = "time_s" if is_timed else "frequency_Hz"
         rate = numbers(table, [name], positive=True, blanks=True)[:, 0]
         decades = (decades_of(rate) if is_timed else np.log10(rate)) + self.model.shift(kelvin)
-        given = np.where(extrapolate | self._is_within_reach(kelvin), decades, np.nan)
+        given = np.where(extrapolate | self._curve.reaches(kelvin), decades, np.nan)
         values = {
             quantity.column: self._values(given, kelvin, quantity)
             for quantity in Quantity
@@ -162,7 +160,7 @@ class PronySeries:
         result = pd.DataFrame(values, index=table.index)
         if not is_timed:
             result["tan_delta"] = result["loss_Pa"] / result["storage_Pa"]
-        return result.assign(in_range=self._is_covered(kelvin, decades))
+        return result.assign(in_range=self._curve.covers(kelvin, decades))
 
     def relaxation(
         self, time_s: ArrayLike | None = None, temperature_K: float | None = None
@@ -236,8 +234,7 @@ class PronySeries:
             number,
             density,
         )
-        source = Source(self.model, self.observations, self.verdict)
-        return write_cards(source, options.settled(self.info), self.info)
+        return write_cards(self._curve, options.settled(self.info), self.info)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file that `polytorch.load` opens. It holds the measured rows too.
@@ -256,14 +253,15 @@ class PronySeries:
     def _after_step(
         self, quantity: Quantity, time_s: ArrayLike | None, temperature_K: float | None
     ) -> pd.DataFrame:
-        kelvin = np.array([temperature_K or self.model.shift.reference_K], dtype=float)
-        if temperature_K is not None and not (
-            self.reference_K and self._is_within_reach(kelvin)[0]
-        ):
-            raise InputError(f"{temperature_K} K is outside the measured temperatures.")
+        kelvin = np.array([self.model.shift.reference_K])
+        if temperature_K is not None:
+            kelvin[0] = temperature_K
+            if self.reference_K is None or not self._curve.reaches(kelvin)[0]:
+                raise InputError(f"{temperature_K} K is outside the measured temperatures.")
         shift = self.model.shift(kelvin)
         if time_s is None:
-            covered = np.log10(seconds_of(self.model.reduced(self._stretch_at(kelvin[0])) - shift))
+            stretch = self._curve.stretch_near(kelvin[0])
+            covered = np.log10(seconds_of(self.model.reduced(stretch) - shift))
             time_s = 10 ** (np.arange(np.ceil(10 * covered.min() - 1e-6), 10 * covered.max()) / 10)
         times = np.ravel(time_s).astype(float)
         if not np.all(times >= 0):
@@ -275,27 +273,6 @@ class PronySeries:
         modulus = self.model.factor(temperature_K) * self.model.spectrum(reduced, quantity)
         return modulus**quantity.exponent
 
-    def _stretch_at(self, temperature_K: float) -> Observations:
-        return nearest_stretch(stretches(self.observations, self.verdict), temperature_K)
-
-    def _is_within_reach(self, temperature_K: Floats) -> np.ndarray:
-        """Whether values are given. A curve of unknown temperature gives them at any."""
-        if self.reference_K is None:
-            return np.ones(len(temperature_K), bool)
-        measured = self.observations.temperature_K
-        return _is_among(temperature_K, measured, SAME_TEMPERATURE + REACH_SHARE * np.ptp(measured))
-
-    def _is_covered(self, temperature_K: Floats, reduced: Floats) -> np.ndarray:
-        covered = [
-            (
-                _is_among(temperature_K, part.temperature_K, SAME_TEMPERATURE)
-                | np.isnan(temperature_K)
-            )
-            & _is_among(reduced, self.model.reduced(part), SAME_FREQUENCY)
-            for part in stretches(self.observations, self.verdict)
-        ]
-        return np.any(covered, axis=0)
-
-
-def _is_among(values: Floats, known: Floats, margin: float) -> np.ndarray:
-    return (values >= known.min() - margin) & (values <= known.max() + margin)
+    @cached_property
+    def _curve(self) -> MasterCurve:
+        return MasterCurve(self.observations, self.model, self.verdict)

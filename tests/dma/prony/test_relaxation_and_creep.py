@@ -88,6 +88,7 @@ def test_a_table_of_ones_own_loses_its_ramp_and_noise_floor_too():
     ("change", "cause"),
     [
         ({"time_s": 1.0}, "times hardly differ"),
+        ({"relaxation_Pa": 1e9 * TIMES**0.1}, "stiffens with time"),
         ({"compliance_per_Pa": 1e-9}, "one measurement"),
         ({"temperature_K": [300.0] * 100 + [None]}, "Row 101 of the table has no temperature"),
     ],

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from polytorch import __version__
-from polytorch.dma.prony.cards.material import Material, Source
+from polytorch.dma.prony.cards.material import Material
 from polytorch.dma.prony.cards.options import SECONDS, CardOptions
 from polytorch.dma.prony.maxwell.limits import levels_off
 from polytorch.dma.prony.measurements.observations import Floats, seconds_of
+from polytorch.dma.prony.superposition.master_curve import MasterCurve
 
 SOFTEST_GLASS_PA = 1e8
 
@@ -21,12 +22,14 @@ def origin(info: Mapping[str, Any]) -> str:
     return f"Written by polytorch {__version__}{named}"
 
 
-def notes(source: Source, material: Material, bulk_Pa: float, options: CardOptions) -> list[str]:
+def notes(
+    curve: MasterCurve, material: Material, bulk_Pa: float, options: CardOptions
+) -> list[str]:
     return [
         f"Units: {', '.join(options.symbols)}. The model must use the same.",
         *_elasticity(material, bulk_Pa, options),
-        *_coverage(source, material, options),
-        *_accuracy(source, material),
+        *_coverage(curve, material, options),
+        *_accuracy(curve, material),
     ]
 
 
@@ -57,7 +60,7 @@ def _elasticity(material: Material, bulk_Pa: float, options: CardOptions) -> Ite
         yield "A bulk modulus from a glass's Poisson's ratio is then too low; give --bulk-modulus."
 
 
-def _coverage(source: Source, material: Material, options: CardOptions) -> Iterator[str]:
+def _coverage(curve: MasterCurve, material: Material, options: CardOptions) -> Iterator[str]:
     law, observed, time = material.law, material.observed, options.system.time
     at = "their temperature"
     if not math.isnan(material.reference_K):
@@ -71,11 +74,9 @@ def _coverage(source: Source, material: Material, options: CardOptions) -> Itera
     elif math.isnan(material.reference_K):
         yield "No shift law: valid only at the temperature of the data, which they do not state."
     else:
-        shifted = (
-            f", to which the data from {low} to {high} were shifted" * source.verdict.is_tested
-        )
+        shifted = f", to which the data from {low} to {high} were shifted" * curve.verdict.is_tested
         yield f"No shift law: valid at {at} only{shifted}."
-    if observed.size < source.observed.size:
+    if observed.size < curve.observed.size:
         yield "The other isotherms lie beyond a gap that the data do not bridge, and are left out."
     reduced = material.model.reduced(observed)
     ends = np.array([reduced.min(), reduced.max()])
@@ -84,19 +85,19 @@ def _coverage(source: Source, material: Material, options: CardOptions) -> Itera
         f"At {at} the data cover times from {shortest:.2g} to {longest:.2g} {time}, and "
         f"frequencies from {slowest:.2g} to {fastest:.2g} Hz."
     )
-    if not source.model.spectrum.long_term_Pa:
+    if not curve.model.spectrum.long_term_Pa:
         yield "The material flows. Its long-term modulus is a token one, as solvers refuse zero."
 
 
-def _accuracy(source: Source, material: Material) -> Iterator[str]:
-    observed, is_shifted = material.observed, source.verdict.is_tested
+def _accuracy(curve: MasterCurve, material: Material) -> Iterator[str]:
+    observed, is_shifted = material.observed, curve.verdict.is_tested
     where = "on the master curve" if is_shifted and not material.law else "at the measured rows"
     yield f"Mean error {where}: {errors(material, material.error_percent)}."
     pairs = zip(material.model.ratios(observed), observed.quantities, strict=True)
     worst = (f"{r.min():.2f} to {r.max():.2f} times in {each.name.lower()}" for r, each in pairs)
     yield f"Worst error, as card over measured: {', '.join(worst)}."
     if material.error_with_vertical_percent is not None:
-        factors = source.model.factor(observed.temperature_K)
+        factors = curve.model.factor(observed.temperature_K)
         yield (
             f"The card has no vertical shift, which runs from {factors.min():.2f} to "
             f"{factors.max():.2f} in the data. With it, the mean error would be "
@@ -104,5 +105,5 @@ def _accuracy(source: Source, material: Material) -> Iterator[str]:
         )
     elif material.law:
         yield "The data call for no vertical shift, so leaving it out costs nothing."
-    if source.verdict.fails_K:
+    if curve.verdict.fails_K:
         yield "Superposition does not hold at all of the measured temperatures."

@@ -4,7 +4,6 @@ A card has a law in place of the free shifts, no vertical shift, and perhaps a l
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from polytorch.dma.prony.maxwell.model import Model
 from polytorch.dma.prony.maxwell.refine import refine
 from polytorch.dma.prony.maxwell.spectrum import Spectrum
 from polytorch.dma.prony.maxwell.terms import is_sparse, refit, with_terms
-from polytorch.dma.prony.measurements.isotherms import nearest_isotherm
 from polytorch.dma.prony.measurements.observations import (
     FINAL_SIZE,
     SEARCH_SIZE,
@@ -21,9 +19,8 @@ from polytorch.dma.prony.measurements.observations import (
     seconds_of,
 )
 from polytorch.dma.prony.superposition.laws import Law, fit_laws
+from polytorch.dma.prony.superposition.master_curve import MasterCurve
 from polytorch.dma.prony.superposition.shifts import ShiftCurve
-from polytorch.dma.prony.superposition.stretches import nearest_stretch, stretches
-from polytorch.dma.prony.superposition.verdict import Verdict
 from polytorch.dma.set_points import SAME_TEMPERATURE
 from polytorch.errors import InputError
 
@@ -32,18 +29,6 @@ LEAST_LONG_TERM = 1e-10  # of the instantaneous modulus: rounded shares must sti
 
 class NoCardError(InputError):
     """The options are in order, but these data allow no card that could be trusted."""
-
-
-class Source(NamedTuple):
-    """What a material is made from."""
-
-    model: Model[ShiftCurve]
-    observed: Observations
-    verdict: Verdict
-
-    def to_fit(self, observed: Observations, most: int) -> Observations:
-        isotherm = nearest_isotherm(observed.temperature_K, self.verdict.isotherms_K)
-        return observed.condensed(isotherm).sample(most)
 
 
 @dataclass(frozen=True)
@@ -68,11 +53,11 @@ class Material:
         return self.model.error_percent(self.observed)
 
 
-def fit_material(source: Source, shift_law: str) -> Material:
+def fit_material(curve: MasterCurve, shift_law: str) -> Material:
     """`shift_law` names a law, or is "none", or "best": the closer of those that did not fail."""
-    series, observed = source.model, _bridged(source)
-    some, most = (source.to_fit(observed, size) for size in (SEARCH_SIZE, FINAL_SIZE))
-    if observed.size < source.observed.size:
+    series, observed = curve.model, _bridged(curve)
+    some, most = (curve.to_fit(observed, size) for size in (SEARCH_SIZE, FINAL_SIZE))
+    if observed.size < curve.observed.size:
         series = trimmed(some, series)
     laws = fit_laws(series.shift, observed.temperature_range_K)
     if not laws and shift_law not in ("best", "none"):
@@ -96,11 +81,11 @@ def fit_material(source: Source, shift_law: str) -> Material:
     return Material(_solid(best), observed, refit(some, start, hold).error_percent(observed))
 
 
-def with_fewer_terms(source: Source, material: Material, most: int) -> Material:
+def with_fewer_terms(curve: MasterCurve, material: Material, most: int) -> Material:
     """A material without a law, refitted if it has more terms than a solver takes."""
     if len(material.model.spectrum) <= most:
         return material
-    fewer = with_terms(source.to_fit(material.observed, SEARCH_SIZE), material.model, most)
+    fewer = with_terms(curve.to_fit(material.observed, SEARCH_SIZE), material.model, most)
     return replace(material, model=_solid(fewer))
 
 
@@ -113,20 +98,19 @@ def under_law(observed: Observations, series: Model[ShiftCurve], law: Law) -> Mo
 
 def trimmed(observed: Observations, series: Model[ShiftCurve]) -> Model[ShiftCurve]:
     """The series without the terms that lie off this part of the master curve."""
-    spectrum, times = series.spectrum, np.log10(seconds_of(series.reduced(observed)))
-    kept = np.abs(spectrum.log_tau - spectrum.log_tau.clip(times.min(), times.max())) < 1
-    kept[np.abs(spectrum.log_tau - times.mean()).argmin()] = True
-    slower = spectrum.moduli_Pa[~kept & (spectrum.log_tau > times.max())].sum()
-    rest = Spectrum(
-        spectrum.log_tau[kept], spectrum.moduli_Pa[kept], spectrum.long_term_Pa + slower
-    )
+    log_tau, moduli = series.spectrum.log_tau, series.spectrum.moduli_Pa
+    times = np.log10(seconds_of(series.reduced(observed)))
+    kept = (log_tau > times.min() - 1) & (log_tau < times.max() + 1)
+    kept[np.abs(log_tau - times.mean()).argmin()] = True  # a series needs one term
+    unrelaxed = moduli[~kept & (log_tau > times.max())].sum()
+    rest = Spectrum(log_tau[kept], moduli[kept], series.spectrum.long_term_Pa + unrelaxed)
     return refine(observed, replace(series, spectrum=rest), hold_shifts=True)
 
 
-def _bridged(source: Source) -> Observations:
+def _bridged(curve: MasterCurve) -> Observations:
     """The observations that the data connect with the reference temperature."""
-    reference = source.model.shift.reference_K
-    observed = nearest_stretch(stretches(source.observed, source.verdict), reference)
+    reference = curve.model.shift.reference_K
+    observed = curve.stretch_near(reference)
     low, high = observed.temperature_range_K
     if reference < low - SAME_TEMPERATURE or reference > high + SAME_TEMPERATURE:
         raise NoCardError(

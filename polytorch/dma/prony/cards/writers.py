@@ -10,13 +10,13 @@ from polytorch.dma.prony.cards.constants import Constants, bulk_modulus_Pa, cons
 from polytorch.dma.prony.cards.material import (
     Material,
     NoCardError,
-    Source,
     fit_material,
     with_fewer_terms,
 )
 from polytorch.dma.prony.cards.options import CardOptions
 from polytorch.dma.prony.cards.tolerance import LIMITS, good_ranges, is_tolerable
-from polytorch.dma.prony.maxwell.terms import MOST_TERMS
+from polytorch.dma.prony.maxwell.terms import MOST_TERMS, is_sparse
+from polytorch.dma.prony.superposition.master_curve import MasterCurve
 
 
 class Writer(NamedTuple):
@@ -56,26 +56,26 @@ class Cards:
         return {name: text for files in self.texts.values() for name, text in files.items()}
 
 
-def write_cards(source: Source, options: CardOptions, info: Mapping[str, Any]) -> Cards:
-    material_under = cache(partial(fit_material, source))
+def write_cards(curve: MasterCurve, options: CardOptions, info: Mapping[str, Any]) -> Cards:
+    material_under = cache(partial(fit_material, curve))
     material = material_under(options.shift_law)
-    if not is_tolerable(source, material):
-        raise NoCardError(_why_no_card(source, material, options))
+    if not is_tolerable(curve, material):
+        raise NoCardError(_why_no_card(curve, material, options))
     bulk = bulk_modulus_Pa(material, options)
-    texts, notes = {}, header.notes(source, material, bulk, options)
+    texts, notes = {}, header.notes(curve, material, bulk, options)
     for key, writer in WRITERS.items():
         if options.constant_poisson and not writer.takes_relaxing_bulk:
             notes.append(f"{writer.solver} gets a card only with a constant bulk modulus.")
             continue
         own = material if writer.takes_shift_law or not material.law else material_under("none")
-        own = with_fewer_terms(source, own, writer.most_terms)
+        own = with_fewer_terms(curve, own, writer.most_terms)
         if own is not material:
-            is_written = is_tolerable(source, own)
+            is_written = is_tolerable(curve, own)
             notes.append(_how_it_differs(writer.solver, own, is_written))
             if not is_written:
                 continue
         its = replace(options, units=writer.units or options.units)
-        sentences = [header.origin(info), *header.notes(source, own, bulk, its)]
+        sentences = [header.origin(info), *header.notes(curve, own, bulk, its)]
         files = writer.write(constants_of(own, bulk, its), its, sentences)
         texts[key] = {name: "\n".join(lines) + "\n" for name, lines in files.items()}
     return Cards(texts, material, constants_of(material, bulk, options), options, notes)
@@ -89,12 +89,14 @@ def _how_it_differs(solver: str, material: Material, is_written: bool) -> str:
     return f"{solver} gets no card: with {terms}, the mean error would be {errors}. {LIMITS}"
 
 
-def _why_no_card(source: Source, material: Material, options: CardOptions) -> str:
+def _why_no_card(curve: MasterCurve, material: Material, options: CardOptions) -> str:
     errors = header.errors(material, material.error_percent)
     cause = f"No card is written, as it would be too far from the data: {errors}. {LIMITS}"
-    ranges = good_ranges(source, options.shift_law) if source.verdict.is_tested else []
-    if not ranges:
-        return f"{cause} No narrower range gives a good one either; see the residuals."
+    if is_sparse(curve.observed, curve.model):
+        cause += " The series has few terms for its decades; more --terms may help."
+    if not (ranges := good_ranges(curve, options.shift_law)):
+        narrower = " No narrower range gives a good one either." * curve.verdict.is_tested
+        return f"{cause}{narrower} See the residuals in the report."
     listed = " and ".join("from {} to {}".format(*map(options.degrees, ends)) for ends in ranges)
     low, high = max(ranges, key=lambda ends: ends[1] - ends[0])
     typed = " ".join(options.degrees(end).replace(" ", "").replace("°", "") for end in (low, high))

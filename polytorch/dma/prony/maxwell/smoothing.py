@@ -16,6 +16,7 @@ from polytorch.dma.prony.maxwell.terms import first_spectrum, leaves_only_noise,
 from polytorch.dma.prony.measurements.observations import Floats, Observations
 
 TERMS_PER_DECADE = 1.5  # which leaves a ripple of 0.7% in the loss modulus
+FEWEST_TERMS = 5
 PENALTIES = np.geomspace(1, 1e-7, 15)
 
 
@@ -25,7 +26,7 @@ def smooth_if_likelier(observed: Observations, few: Model[S], most_terms: int) -
     A smooth one takes more terms, which are spent only where it explains all but the noise.
     """
     count = math.ceil(TERMS_PER_DECADE * (few.span(observed) + 1))
-    if count > most_terms or count < 5:
+    if not FEWEST_TERMS <= count <= min(most_terms, observed.size / 2):
         return few
 
     def criterion(model: Model, parameters: float) -> float:
@@ -36,7 +37,8 @@ def smooth_if_likelier(observed: Observations, few: Model[S], most_terms: int) -
     model = replace(few, spectrum=first_spectrum(observed, few, count))
     for penalty in PENALTIES:
         model, parameters = _penalised(observed, model, penalty)
-        if (score := criterion(model, parameters)) < least:
+        # The penalty was chosen too, and counts as a parameter.
+        if (score := criterion(model, parameters + 1)) < least:
             best, least = model, score
     return best if leaves_only_noise(observed, best) else few
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from polytorch.dma.prony.measurements.observations import LOG_TWO_PI, Floats, Quantity
 
 LN10 = math.log(10)
+CHUNK = 4096  # values at a time, since creep takes hundreds of complex numbers for each
 
 
 class Response(NamedTuple):
@@ -43,7 +44,11 @@ class Spectrum:
 
     def __call__(self, decades: Floats, quantity: ArrayLike) -> Floats:
         """The modulus at each log₁₀ of frequency in Hz, for one `Quantity` or one for each."""
-        return self.response(decades, quantity).modulus_Pa
+        quantity, modulus = np.broadcast_to(quantity, len(decades)), np.empty(len(decades))
+        for start in range(0, len(decades), CHUNK):
+            part = slice(start, start + CHUNK)
+            modulus[part] = self.response(decades[part], quantity[part]).modulus_Pa
+        return modulus
 
     def response(self, decades: Floats, quantity: ArrayLike) -> Response:
         exponents = np.clip(decades[:, None] + LOG_TWO_PI + self.log_tau, -100, 100)

@@ -39,6 +39,7 @@ def dense_fit(observed: Observations, model: Model[S]) -> Model[S]:
 def fewest_terms(observed: Observations, dense: Model[S], cap: int | None) -> Model[S]:
     """The shortest series that is about as good as the dense one, or else that of the cap."""
     model, (most, is_close) = dense, _standard(observed, dense, cap)
+    most = min(most, max(observed.size // 2, 1))  # a term has two parameters
     while (terms := len(model.spectrum)) > 1:
         count = max(most, int(terms * 0.8)) if terms > most else int(terms * 0.96)
         fewer = with_terms(observed, model, count)

@@ -18,6 +18,7 @@ from polytorch.errors import InputError
 
 MOST_ISOTHERMS = 80
 RAMP_STEP_K = 2.5
+STIFFENING = 1.1  # more than noise or drift
 
 
 def isotherms(observed: Observations) -> list[Observations]:
@@ -32,9 +33,12 @@ def isotherms(observed: Observations) -> list[Observations]:
             f"The data have one frequency ({10 ** np.median(observed.decades):.3g} Hz), so there "
             "is no curve to shift. Measure several frequencies at each temperature."
         )
-    if np.isnan(observed.temperature_K).all():
-        return [observed]
-    steps = _stepped(observed)
+    steps = [observed] if np.isnan(observed.temperature_K).all() else _stepped(observed)
+    if all(map(_stiffens, steps)):
+        raise InputError(
+            "The material stiffens with time, which it cannot in relaxation or creep. Check that "
+            "a modulus is not taken for a compliance, and that it was not curing or cooling."
+        )
     if np.median([np.ptp(step.temperature_K) for step in steps]) > MAX_DRIFT:
         return _from_ramp(observed)
     kept = np.linspace(0, len(steps) - 1, min(len(steps), MOST_ISOTHERMS))
@@ -44,6 +48,15 @@ def isotherms(observed: Observations) -> list[Observations]:
 def nearest_isotherm(temperature_K: Floats, isotherms_K: Floats) -> NDArray[np.int64]:
     """The position of the isotherm to which each temperature belongs."""
     return np.searchsorted((isotherms_K[1:] + isotherms_K[:-1]) / 2, temperature_K)
+
+
+def _stiffens(isotherm: Observations) -> bool:
+    """Whether the modulus after a step is clearly higher in the later half of the rows."""
+    timed = isotherm.take(isotherm.is_transient)
+    if timed.size < 2:
+        return False
+    late, early = map(np.median, np.array_split(timed.modulus_Pa[timed.decades.argsort()], 2))
+    return bool(late > STIFFENING * early)
 
 
 def _stepped(observed: Observations, allow_short: bool = True) -> list[Observations]:

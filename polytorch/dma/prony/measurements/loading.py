@@ -20,6 +20,8 @@ RAMP, UNLOADED, NOISE = "of the loading ramp", "after the unloading", "in the no
 SETTLING_RAMPS = 5
 HELD = 0.03  # a load this close to its level is being held
 FLOOR_STEPS = 8  # the noise floor in typical steps of the noise, which are about one deviation
+NOISE_ROWS = 40  # at the end of a test, from which its noise is estimated
+STEEP, FLAT = 0.8, 0.5  # slopes of log compliance over log time, before and after a ramp's end
 NEW_TEST_K = 2.0  # a larger jump from one row to the next starts another test
 SHORTEST_TEST = 4  # rows
 
@@ -85,24 +87,34 @@ def _ramp(time_s: Floats, load: Floats) -> tuple[float, float]:
 
 
 def _end_of_ramp(time_s: Floats, values: Floats, quantity: Quantity) -> float:
-    """A modulus cannot rise with time, and a compliance not faster than time. On a ramp they do."""
+    """When the load was reached, by the curve alone; 0 if it shows no ramp.
+
+    A modulus cannot rise with time. On a ramp it does, and a compliance rises as fast as time.
+    """
     time_s, values = time_s[time_s > 0], values[time_s > 0]
     if len(values) < SHORTEST_TEST:
         return 0.0
-    is_creep = quantity is Quantity.CREEP
-    level = _smoothed(values / time_s ** (0.8 * is_creep), 3)
-    highest = np.maximum.accumulate(level)
-    has_turned = (level < 0.8 * highest) & (highest > level.max() / 2)
+    if quantity is Quantity.RELAXATION:
+        end = _first_peak(values)
+        return float(time_s[end]) if end else 0.0
+    end = _first_peak(values / time_s**STEEP)
+    # Creep can be as steep as a ramp, but then flattens slowly. A ramp ends in a kink.
+    doubled = np.interp(2 * time_s[end], time_s, values)
+    has_kink = end > 0 and 2 * time_s[end] < time_s[-1] and doubled < 2**FLAT * values[end]
+    return float(time_s[end]) if has_kink else 0.0
+
+
+def _first_peak(values: Floats) -> int:
+    """Where the values end a rise from the first one that is more than noise; 0 without one."""
+    smooth = _smoothed(values, 3)
+    highest = np.maximum.accumulate(smooth)
+    has_turned = (smooth < 0.8 * highest) & (highest > smooth.max() / 2)
     peak = highest[has_turned.argmax() if has_turned.any() else -1]
-    noise = np.median(np.abs(np.diff(values[-40:], 2) / np.abs(values[-40:]).max()))
-    end = int(np.argmax(level >= (1 - min(noise, HELD)) * peak))
-    if level[0] > (1 - max(HELD, 3 * min(noise, 0.1))) * peak or end == len(values) - 1:
-        return 0.0
-    if is_creep:  # a ramp ends in a kink, but the steep creep of a soft solid flattens slowly
-        before, after = np.interp(time_s[end] * np.array([0.5, 2]), time_s, values)
-        if (2**0.8 * before > values[end] and end > 1) or after > 2**0.5 * values[end]:
-            return 0.0
-    return float(time_s[end])
+    tail = values[-NOISE_ROWS:]
+    noise = np.median(np.abs(np.diff(tail, 2))) / (np.abs(tail).max() or 1)
+    has_risen = smooth[0] < (1 - np.clip(3 * noise, HELD, 0.3)) * peak
+    end = int(np.argmax(smooth >= (1 - min(noise, HELD)) * peak))
+    return end if has_risen and end < len(values) - 1 else 0
 
 
 def _is_noise(fading: Floats) -> NDArray[np.bool_]:
@@ -110,7 +122,7 @@ def _is_noise(fading: Floats) -> NDArray[np.bool_]:
 
     Whatever rises, or is negative, among the last values is noise.
     """
-    tail = fading[-int(np.clip(len(fading) // 4, 6, 40)) :]
+    tail = fading[-int(np.clip(len(fading) // 4, 6, NOISE_ROWS)) :]
     steps = np.diff(tail)
     noise = [np.median(sizes) for sizes in (steps[steps > 0], -tail[tail < 0]) if len(sizes) > 1]
     floor = FLOOR_STEPS * max(noise, default=0)
