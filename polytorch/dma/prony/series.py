@@ -107,9 +107,10 @@ class PronySeries:
     @cached_property
     def laws(self) -> dict[str, LawFit]:
         """The WLF and Arrhenius fits to the shifts. There are none for a single curve."""
-        shift = self.model.shift
-        bridged = fit_laws(shift, self._curve.stretch_near(shift.reference_K).temperature_range_K)
-        return bridged or fit_laws(shift, self.observations.temperature_range_K)
+        shift, errors = self.model.shift, self._curve.shift_errors_decades
+        bridged = self._curve.stretch_near(shift.reference_K).temperature_range_K
+        everywhere = self.observations.temperature_range_K
+        return fit_laws(shift, bridged, errors) or fit_laws(shift, everywhere, errors)
 
     @property
     def error_percent(self) -> Floats:

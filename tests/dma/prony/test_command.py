@@ -25,7 +25,12 @@ def names(folder):
 @pytest.fixture
 def export(tmp_path, measure):
     """In °C and MPa, and silent on whether the moduli are E or G."""
-    table = measure() / [1, 1, 1e6, 1e6] - [273.15, 0, 0, 0]
+    table = measure(np.arange(260, 341.0, 10), np.logspace(-1, 2, 7)) / [1, 1, 1e6, 1e6] - [
+        273.15,
+        0,
+        0,
+        0,
+    ]
     header = ["Temperature (°C)", "Frequency (Hz)", "Storage modulus (MPa)", "Loss modulus (MPa)"]
     table.to_csv(path := tmp_path / "<b>sweep.csv", index=False, header=header)
     return path
@@ -61,7 +66,7 @@ def without_figures(monkeypatch):
 
 @pytest.mark.usefixtures("without_figures")
 def test_the_example_leaves_a_file_to_try(tmp_path):
-    main(["prony", "--example", "relaxation", "--reference", "10C", "--out", str(tmp_path)])
+    main(["prony", "--example", "creep", "--reference", "10C", "--out", str(tmp_path)])
     assert len(read_relaxation(tmp_path / "example.csv")) == 130
     assert pd.read_csv(tmp_path / "shift_laws.csv")["C1"][0] == pytest.approx(8.86, rel=0.1)
 

@@ -35,6 +35,12 @@ def test_each_kind_of_test_predicts_the_other_two(name, tests, rubber, measure):
     np.testing.assert_allclose(series.creep(INNER)["compliance_per_Pa"], rubber.creep(INNER), 0.02)
 
 
+def test_a_relaxation_without_noise_leaves_no_ripple_in_the_loss(rubber, measure):
+    series = fit_prony(pd.DataFrame({"time_s": TIMES, "relaxation_Pa": rubber.relaxation(TIMES)}))
+    sweep = measure([300.0], 1 / (2 * np.pi * INNER), noise=0)
+    np.testing.assert_allclose(series.predict(sweep)["loss_Pa"], sweep["loss_Pa"], rtol=0.02)
+
+
 def test_the_kinds_can_be_fitted_together(tests):
     parts = tests["sweep"][:40], tests["relaxation"][30:70], tests["creep"][60:]
     series = fit_prony(pd.concat(parts).drop(columns="temperature_K"))

@@ -17,12 +17,12 @@ from polytorch.dma.prony.measurements.observations import (
 )
 
 MOST_TERMS = 100
-CHEAP_TERMS = 12  # so many may be spent on a curve of fewer decades too
 DENSE_PER_DECADE = 2.0
 SPARSE_PER_DECADE = 0.75
-# Misfits below these do not matter. Relaxation and creep get the smaller one, as a ripple in them
-# is some twenty times as large in the loss modulus.
-NEGLIGIBLE, NEGLIGIBLE_IN_TIME = 1e-3, 1e-4
+# A ripple in relaxation or creep is some twenty times as large in the loss modulus, so a series
+# fitted to those alone is held to a finer standard.
+NEGLIGIBLE, NEGLIGIBLE_IN_TIME = 1e-3, 1e-4  # misfits that do not matter
+CHEAP_TERMS, CHEAP_TERMS_IN_TIME = 12, 24  # so many may be spent on a curve of fewer decades too
 
 
 def dense_fit(observed: Observations, model: Model[S]) -> Model[S]:
@@ -125,7 +125,8 @@ def _standard(
         has_small_misfit = model.misfit(observed) <= least_misfit + min(least_misfit, 0.035)
         return has_small_misfit and model.error_percent(believed).sum() <= 1.3 * least_error
 
-    return min(max(CHEAP_TERMS, int(dense.span(observed))), MOST_TERMS), is_close
+    cheap = CHEAP_TERMS_IN_TIME if observed.is_transient.all() else CHEAP_TERMS
+    return min(max(cheap, int(dense.span(observed))), MOST_TERMS), is_close
 
 
 def _merged(spectrum: Spectrum, decades: Floats, count: int) -> Spectrum:

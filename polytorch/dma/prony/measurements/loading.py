@@ -124,7 +124,8 @@ def _is_noise(fading: Floats) -> NDArray[np.bool_]:
     """
     tail = fading[-int(np.clip(len(fading) // 4, 6, NOISE_ROWS)) :]
     steps = np.diff(tail)
-    noise = [np.median(sizes) for sizes in (steps[steps > 0], -tail[tail < 0]) if len(sizes) > 1]
+    rises = steps[steps > 0] if np.any(steps < 0) else steps[:0]  # a steady rise is no noise
+    noise = [np.median(sizes) for sizes in (rises, -tail[tail < 0]) if len(sizes) > 1]
     floor = FLOOR_STEPS * max(noise, default=0)
     return np.logical_or.accumulate(_smoothed(fading, 5) <= floor) | (fading <= 0)
 

@@ -83,12 +83,17 @@ class LawFit:
     valid_K: Range | None
 
 
-def fit_laws(shifts: ShiftCurve, range_K: Range) -> dict[str, LawFit]:
+def fit_laws(
+    shifts: ShiftCurve, range_K: Range, errors_decades: Floats | float = 0
+) -> dict[str, LawFit]:
     """Least squares in log aT at the isotherms in the range. One isotherm gives no law.
 
+    `errors_decades` are those of the isotherms' shifts, which count less where they are uncertain.
     For a given pole the slope is linear, so the pole is scanned.
     """
-    temperatures = shifts.isotherms_K[shifts.isotherms_K == shifts.isotherms_K.clip(*range_K)]
+    inside = shifts.isotherms_K == shifts.isotherms_K.clip(*range_K)
+    temperatures = shifts.isotherms_K[inside]
+    weights = 1 / (VALID_DECADES**2 + np.broadcast_to(errors_decades, len(inside))[inside] ** 2)
     if len(temperatures) < 2:
         return {}
     reference = shifts.reference_K
@@ -98,8 +103,8 @@ def fit_laws(shifts: ShiftCurve, range_K: Range) -> dict[str, LawFit]:
     fits = {}
     for name, distances in scans.items():
         shapes = -above / (1 + above / (reference - coldest_K + distances[:, None]))
-        slopes = np.clip(shapes @ target / np.square(shapes).sum(axis=1), *SLOPES)
-        best = np.square(slopes[:, None] * shapes - target).sum(axis=1).argmin()
+        slopes = np.clip(shapes @ (weights * target) / (np.square(shapes) @ weights), *SLOPES)
+        best = (np.square(slopes[:, None] * shapes - target) @ weights).argmin()
         law = Law(name, reference, coldest_K, np.log([slopes[best], distances[best]]))
         errors = law(temperatures) - target
         is_short = name == "WLF" and len(temperatures) < 3

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polytorch.dma.prony.maxwell.model import Model
+from polytorch.dma.prony.maxwell.spectrum import LN10
 from polytorch.dma.prony.measurements.isotherms import nearest_isotherm
-from polytorch.dma.prony.measurements.observations import Floats, Observations
+from polytorch.dma.prony.measurements.observations import SEARCH_SIZE, Floats, Observations
 from polytorch.dma.prony.superposition.shifts import ShiftCurve
 from polytorch.dma.prony.superposition.verdict import Verdict
 from polytorch.dma.set_points import REACH_SHARE, SAME_FREQUENCY, SAME_TEMPERATURE
 
 BRIDGED_DECADES = 1.0  # across a narrower gap, the slopes on its two sides fix the shift
+MODULUS_ERROR = 0.02  # by which one isotherm typically lies above or below the others
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,16 @@ class MasterCurve:
         of_isotherm = np.append(0, self.verdict.gap_decades > BRIDGED_DECADES).cumsum()
         stretch = of_isotherm[self.isotherm_of(self.observed)]
         return [self.observed.take(stretch == number) for number in np.unique(stretch)]
+
+    @property
+    def shift_errors_decades(self) -> Floats:
+        """Roughly, of each isotherm's shift. A flat curve can slide far before it misfits."""
+        some = self.to_fit(self.observed, SEARCH_SIZE)
+        response = self.model.spectrum.response(self.model.reduced(some), some.quantity)
+        slopes = LN10 * response.by_times.sum(axis=1) / response.modulus_Pa
+        steepest = np.full(len(self.verdict.isotherms_K), 1e-6)
+        np.maximum.at(steepest, self.isotherm_of(some), np.abs(slopes))
+        return MODULUS_ERROR / steepest
 
     def stretch_near(self, temperature_K: float) -> Observations:
         return min(
