@@ -148,9 +148,9 @@ def is_blank(cell: Any) -> bool:
 def _polymer(
     row: Mapping[str, Any], numbers: Sequence[int], whole: float, read: Callable[[str], RepeatUnit]
 ) -> Polymer:
-    entries, architecture = [], _word(row, "architecture", ARCHITECTURES)
+    entries, named = [], [n for n in numbers if f"smiles_{n}" in row]
+    architecture = _word(row, "architecture", ARCHITECTURES) if named[1:] else "random"
     if architecture == "alternating" and not any(f"fraction_{n}" in row for n in numbers):
-        named = [n for n in numbers if f"smiles_{n}" in row]
         row = {**row, "basis": "mole"} | {f"fraction_{n}": 1 / len(named) for n in named}
     for n, fraction in _fractions(row, numbers, whole).items():
         text = row.get(f"smiles_{n}", "")

@@ -66,6 +66,18 @@ def test_homopolymers_stand_among_copolymers(file):
     assert styrene_shares(read_tg(path)) == [1, 1, 0.25]
 
 
+def test_homopolymers_may_have_a_column_of_their_own(file):
+    path = file("smiles,smiles_1,smiles_2,w1,tg_K", "{S},,,,373", ",{S},{BA},0.25,250")
+    assert styrene_shares(read_tg(path)) == [1, 0.25]
+
+
+def test_one_structure_is_read_alone_on_request(file):
+    path = file("smiles_1,smiles_2,fraction_1,Mn (Da),architecture", "{S},{BA},0.25,9000,star")
+    table = read_polymers(path, columns={"smiles": "smiles_1"})
+    assert styrene_shares(table) == [1]
+    assert "'smiles_2' is not used" in table.attrs["left_out"][0]
+
+
 def test_small_percentages_are_not_taken_for_fractions(file):
     path = file("smiles_1,smiles_2,wt% 1", "{S},{BA},0.5", "{S},{BA},1")
     assert styrene_shares(read_polymers(path)) == pytest.approx([0.005, 0.01])

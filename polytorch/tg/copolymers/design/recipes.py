@@ -35,24 +35,7 @@ Recipe = Mapping[Ingredient, float]  # the mass fractions, none of them 0
 
 
 def design(units: pd.DataFrame, tg_K: float, components: int, model: TgModel) -> pd.DataFrame:
-    """Find which of some units, in which ratio, make a random copolymer with a wanted Tg.
-
-    Args:
-        units: A row for each unit at hand: `smiles`, and optionally `name`, `min` and `max` as
-            mass fractions, a `price` by mass, and its homopolymer's own `tg_K`. A unit with a
-            `min` is in every recipe.
-        tg_K: The target, which each recipe meets within 1 K.
-        components: The most units in a recipe.
-        model: Predicts Tg from structures.
-
-    Returns:
-        Up to five distinct recipes, the cheapest first, or without prices the most certain. Each
-        has `smiles_N`, `fraction_N` by mass and `mole_fraction_N` for its units, the columns of
-        `predict`, and its `price` if prices were given.
-
-    Raises:
-        InputError: If the target is out of reach. The message gives the reachable range.
-    """
+    """`polytorch.design`, which documents the arguments and the result."""
     _check_request(tg_K, components, model)
     stock = Stock.of(units, model)
     sets = stock.compatible_sets(components)

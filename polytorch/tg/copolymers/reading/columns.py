@@ -1,5 +1,6 @@
 """All that a file says of each row's polymer, under the tidy names. Nothing is dropped unsaid."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,6 +56,8 @@ def polymer_columns(columns: Columns) -> dict[str, Any]:
         table = {"smiles": list(map(unescape, block.cells[index]))}
     else:
         units = {n: list(map(unescape, block.cells[index])) for n, index in structures.items()}
+        if 1 in units and (whole := columns.find("smiles")):  # where homopolymers may stand
+            units[1] = [a or b for a, b in zip(units[1], block.cells[whole[0]], strict=True)]
         units |= {n: [name] * len(block.rows) for n, name in enumerate(monomers.values(), 1)}
         found = dict(enumerate(monomers, 1)) or shares.share_columns(columns, structures)
         fractions = shares.fractions(columns, found, list(units))
@@ -78,7 +81,19 @@ def polymer_columns(columns: Columns) -> dict[str, Any]:
         note("mn_g_mol", index, f", times {scale:g}" * (scale != 1))
         table["mn_g_mol"] = _numbers_or_text(columns, index, scale)
     _name_unused(columns, read, is_copolymer="smiles" not in table)
-    return table
+    return table | (_set_aside(columns, read) if "smiles" in table else {})
+
+
+def _set_aside(columns: Columns, read: set[int]) -> dict[str, list[str]]:
+    """Beside homopolymers, the columns that a model would take for a copolymer's, renamed."""
+    aside = {}
+    for index, heading in enumerate(columns.block.headings):
+        structure = labels.structure(heading.label)
+        is_comonomer = structure and structure.certain and structure.tag
+        if index not in read and (is_comonomer or re.fullmatch(r"fraction_\d+", heading.label)):
+            aside[f"unused {heading.label}"] = columns.block.cells[index]
+            columns.used.add(index)
+    return aside
 
 
 def _refuse_lone_share(columns: Columns) -> None:

@@ -58,7 +58,7 @@ def structure_columns(columns: Columns) -> dict[int, int]:
         return {1: plain[0]}
 
     for index, heading in enumerate(block.headings):
-        if index in by_number.values() or index in named or heading.rank == CHOSEN:
+        if index in named or heading.rank == CHOSEN or heading.label.startswith("unused "):
             continue
         found, cells = labels.structure(heading.label), _sample(block.cells[index])
         is_written_out = _mostly([bool(is_repeat_unit(cell)) for cell in cells])
