@@ -1,4 +1,4 @@
-"""From any SMILES of a polymer to its one repeat unit, or to the reason why there is none."""
+"""From any way of writing a polymer to its one repeat unit, or to the reason why there is none."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from functools import cached_property
 from rdkit import Chem, rdBase
 
 from polytorch.errors import InputError
-from polytorch.tg.chemistry import hints
+from polytorch.tg.chemistry import hints, monomers, notations
 from polytorch.tg.chemistry.chain import (
     HEAD,
     Chain,
@@ -72,9 +72,20 @@ class RepeatUnit:
 
 
 def parse(smiles: str) -> RepeatUnit:
-    """Read a repeat unit with two marked ends, such as `*CC(*)C`, or raise `InputError`."""
-    text = _checked_text(smiles)
+    """Find the smallest repeat of a linear polymer.
+
+    Args:
+        smiles: A repeat unit with two marked ends, such as `*CC(*)C`. A common name, a BigSMILES
+            or marked monomers, such as `monomer:C=CC`, serve too.
+
+    Returns:
+        The unit, which is the same however the polymer was written.
+
+    Raises:
+        InputError: If the text has no reading, or several.
+    """
     with rdBase.BlockLogs():
+        text = notations.as_smiles(_checked_text(smiles))
         mol = _read(text)
         _check_ends(mol, text)
         Chem.AssignStereochemistry(mol, cleanIt=True, force=True)
@@ -114,17 +125,16 @@ def _read(text: str) -> Chem.Mol:
             f"spaces, as in {_EXAMPLE}."
         )
     if not mol:
-        remedy = f"Write the repeat unit, such as {_EXAMPLE}."
         raise InputError(
-            f"{text!r} is not a SMILES, and names are not accepted. "
-            + _suggest("Its repeat unit is probably", hints.from_name(text), remedy)
+            f"{text!r} is not a SMILES, nor a known polymer's name. Write the repeat unit, such as "
+            f"{_EXAMPLE}."
         )
     if (atoms := mol.GetNumHeavyAtoms()) > MAX_ATOMS:
         raise InputError(
             f"The SMILES has {atoms} heavy atoms, and the limit is {MAX_ATOMS}. "
             "Give one repeat unit, not a whole chain."
         )
-    if (fragments := len(Chem.GetMolFrags(mol))) > 1:
+    if (fragments := len(Chem.GetMolFrags(mol))) > 1 and notations.is_plain_smiles(text):
         remedy = "Give one connected repeat unit, with no '.' in it."
         raise UnsupportedPolymer(
             f"{text!r} has {fragments} separate fragments. Salts are not supported, and a blend or "
@@ -159,10 +169,9 @@ def _check_ends(mol: Chem.Mol, text: str) -> None:
     ends = [mol.GetAtomWithIdx(index) for (index,) in mol.GetSubstructMatches(_END)]
     if not ends:
         remedy = f"Mark both with *, as in {_EXAMPLE}."
-        if named := hints.from_name(text):
-            remedy = f"If it is an abbreviation, the repeat unit is probably {named}"
-        elif polymer := hints.from_monomer(mol):
-            remedy = f"If it is the monomer, the repeat unit is probably {polymer}"
+        if mol.GetNumAtoms() <= notations.MAX_MONOMER_ATOMS and (units := monomers.polymers(mol)):
+            marked = notations.MONOMER + text
+            remedy = f"If it is a monomer, write {marked}, or the repeat unit {next(iter(units))}"
         raise InputError(f"{text!r} has no chain ends. {remedy}")
     if len(ends) == 1:
         remedy = f"Mark the other with a second *, as in {_EXAMPLE}."

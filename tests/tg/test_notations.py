@@ -1,0 +1,114 @@
+import pandas as pd
+import pytest
+
+from polytorch import InputError
+from polytorch.tg.chemistry import names
+from polytorch.tg.repeat_unit import parse
+from polytorch.tg.spelling import spelled_out
+
+PET = "*OCCOC(=O)c1ccc(C(*)=O)cc1"
+NYLON_66 = "*NCCCCCCNC(=O)CCCCC(*)=O"
+PMMA = "*CC(*)(C)C(=O)OC"
+
+
+@pytest.mark.parametrize(
+    ("text", "smiles"),
+    [
+        ("PS", "*CC(*)c1ccccc1"),
+        ("Polymethyl methacrylate", PMMA),
+        ("atactic PMMA", PMMA),
+        ("Nylon-6,6", NYLON_66),
+        ("PA 6.6", NYLON_66),
+        ("poly(perfluorostyrene)", "*C(F)(F)C(*)(F)c1c(F)c(F)c(F)c(F)c1F"),
+        ("{[][$]CC(Cl)[$][]}", "*CC(*)Cl"),
+        ("CO{[>][<]CCO[>][<]}[H]", "*CCO*"),
+        ("{[][$]CC([$])c1ccccc1;[$][H][]}", "*CC(*)c1ccccc1"),
+        ("{[][<]C(=O)CCCCC(=O)[<],[>]NCCCCCCN[>][]}", NYLON_66),
+        ("monomer:COC(=O)C(C)=C", PMMA),
+        ("monomer:MMA", PMMA),
+        ("monomer:BA", "*CC(*)C(=O)OCCCC"),
+        ("Monomer: vinyl chloride", "*CC(*)Cl"),
+        ("monomer:C=C", "*CC*"),
+        ("monomer:C=C(C)C(=O)OCCO", "*CC(*)(C)C(=O)OCCO"),
+        ("monomer:C=CN1CCCC1=O", "*CC(*)N1CCCC1=O"),
+        ("monomer:O=C1C=CC(=O)O1", "*C1C(=O)OC(=O)C1*"),
+        ("monomer:CC1CO1", "*CC(C)O*"),
+        ("monomer:C1CCOC1", "*CCCCO*"),
+        ("monomer:O=C1CCCCCN1", "*NCCCCCC(*)=O"),
+        ("monomer:O=C1OCCCO1", "*OCCCOC(*)=O"),
+        ("monomer:C[C@@H]1OC(=O)[C@H](C)OC1=O", "PLLA"),
+        ("monomer:C[Si]1(C)O[Si](C)(C)O[Si](C)(C)O1", "*O[Si](*)(C)C"),
+        ("monomer:CC(O)CC(=O)O", "*OC(C)CC(*)=O"),
+        ("monomer:NCCCCCCCCCCC(=O)O", "nylon 11"),
+        ("monomer:OCCO.OC(=O)c1ccc(C(=O)O)cc1", PET),
+        ("monomer:COC(=O)c1ccc(C(=O)OC)cc1.OCCO", PET),
+        ("monomer:ClC(=O)CCCCC(=O)Cl.NCCCCCCN", NYLON_66),
+        ("monomer:Oc1ccc(C(C)(C)c2ccc(O)cc2)cc1.ClC(Cl)=O", "PC"),
+        ("monomer:O=C=NCCCCCCN=C=O.OCCCCO", "*OCCCCOC(=O)NCCCCCCNC(*)=O"),
+        ("monomer:O=C1OC(=O)c2cc3C(=O)OC(=O)c3cc21.Nc1ccc(Oc2ccc(N)cc2)cc1", "Kapton"),
+    ],
+)
+def test_each_notation_gives_the_repeat_unit(text, smiles, capfd):
+    assert parse(text) == parse(smiles)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "readings"),
+    [
+        ("PVA", ["vinyl alcohol", "vinyl acetate"]),
+        ("PEI", ["polyethylenimine", "polyetherimide"]),
+        ("polyisoprene", ["cis-1,4", "trans-1,4"]),
+        ("monomer:C=CC=C", ["(1,4-addition)", "(addition)"]),
+        ("monomer:C=C(C)C(=O)OCC1CO1", ["(addition)", "(ring opening)"]),
+        ("monomer:C1=CC2CCC1C2", ["(addition)", "metathesis"]),
+    ],
+)
+def test_a_text_with_two_readings_is_refused_with_both(text, readings):
+    with pytest.raises(InputError, match="can mean") as error:
+        parse(text)
+    assert all(reading in str(error.value) for reading in readings)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("polyimide", "nor a known polymer's name"),
+        ("{[][$]CC[$],[$]CC(C)[$][]}", "not the BigSMILES of a linear homopolymer"),
+        ("{[][$]CC[$][$]}{[$][$]CC(C)[$][]}", "not the BigSMILES of a linear homopolymer"),
+        ("monomer:OCCO", "needs its partner"),
+        ("monomer:OCC(O)CO.OC(=O)CCC(=O)O", "no linear polymer"),
+        ("monomer:C=Cc1ccc(C=C)cc1", "no linear polymer"),
+        ("monomer:", "neither a known monomer"),
+    ],
+)
+def test_what_is_no_linear_homopolymer_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        parse(text)
+
+
+def test_a_mole_of_monomer_weighs_what_it_adds_to_the_chain():
+    assert parse("monomer:CC1OC(=O)C(C)OC1=O").written_mass == pytest.approx(144.13, abs=0.01)
+    assert parse("monomer:lactide").written_mass == pytest.approx(144.13, abs=0.01)
+    assert parse("monomer:CC(O)C(=O)O").written_mass == pytest.approx(72.06, abs=0.01)
+
+
+def test_the_listed_names_agree_with_those_of_the_measured_table():
+    listed = pd.read_csv(names._FOLDER / "names.csv")
+    pairs = [
+        (parse(smiles), parse(theirs), name)
+        for smiles, name in zip(listed["smiles"], listed["name"], strict=True)
+        for theirs in names._measured().get(names._key(name), {})
+    ]
+    assert len(pairs) > 30
+    assert [name for ours, theirs, name in pairs if ours.links != theirs.links] == []
+
+
+def test_natural_rubber_is_cis():
+    assert parse("natural rubber") == parse(r"*C/C(C)=C\C*")
+    assert parse("gutta-percha") == parse("*C/C(C)=C/C*")
+
+
+def test_only_a_column_that_is_not_all_smiles_is_spelled_out():
+    table = pd.DataFrame({"smiles_1": ["PVC", "*CC*", "PVA"], "smiles_2": ["*CO*", None, "?"]})
+    assert spelled_out(table).to_dict("list") == {"repeat_unit_1": ["*CC(*)Cl", "*CC*", ""]}
