@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from polytorch.cli.output import notice
     from polytorch.cli.questions import named_model
+    from polytorch.dma.prony.series import PronySeries
     from polytorch.regression.model import Regressor
     from polytorch.table.model import TableModel
     from polytorch.tg.model import TgModel
@@ -24,7 +25,8 @@ def run(args: argparse.Namespace) -> None:
     elif isinstance(model, TgModel):
         print(model.to_python(args.network), end="")
     else:
-        raise InputError(f"{args.model} is a model of DMA data. It has no MLP to export.")
+        kind = "a Prony series" if isinstance(model, PronySeries) else "a DMA model"
+        raise InputError(f"{args.model} is {kind}. It has no MLP to export.")
     regressors = [part for part in model.modules() if isinstance(part, Regressor)]
     if any(len(regressor.member_shares) > 1 or regressor.radial for regressor in regressors):
         notice("This is one network of several that the model averages, and is less accurate.")

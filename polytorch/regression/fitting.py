@@ -127,9 +127,9 @@ def _networks(
 
     state = dict(session.remember(f"{stage}-rbf", lambda: _radial(rows, settings, session.device)))
     radial = state.pop("held_out")[rows.which]
-    mlps = committee.held_out
-    if mlps.isnan().all():  # no network left a row out, but MLPs seldom beat the RBF network
-        mlps = committee.fitted.where((committee.fitted - y).abs() > (radial - y).abs(), radial)
+    # Where no MLP left a row out, they are taken to do no better on it than the RBF network.
+    worse = committee.fitted.where((committee.fitted - y).abs() > (radial - y).abs(), radial)
+    mlps = committee.held_out.where(committee.held_out.isfinite(), worse)
     share = best_share(mlps, radial, y) if share is None else share
     held_out = mlps.lerp(radial, share) if share < 1 else radial
     return committee, RadialNetwork(RadialTensors(**state)), share, held_out
