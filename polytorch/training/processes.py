@@ -53,7 +53,7 @@ def launch(
         fabric = Fabric(
             accelerator="cpu",  # they exchange objects only, and each session takes its own GPU
             devices=count,
-            strategy=DDPStrategy(start_method=START_METHOD, timeout=PATIENCE),
+            strategy=QuietStrategy(start_method=START_METHOD, timeout=PATIENCE),
             plugins=[LightningEnvironment()],
         )
         with signals.deferred() as received, ThreadPoolExecutor(1) as pool:
@@ -80,6 +80,14 @@ def refuse_unguarded_script() -> None:
             "With several trainer.devices, each process imports your script. Put the fit under "
             '`if __name__ == "__main__":`.'
         )
+
+
+class QuietStrategy(DDPStrategy):
+    """Connects the processes without announcing it."""
+
+    def setup_environment(self) -> None:
+        with quiet():
+            super().setup_environment()
 
 
 class Forwarder(Logger):
