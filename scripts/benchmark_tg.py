@@ -1,6 +1,7 @@
 """Print the tables of docs/tg-accuracy.md: python scripts/benchmark_tg.py TABLE
 
-POLYTORCH_DATA must point to the reference measurements. The random forest needs the `bench` extra.
+The tables `accuracy`, `ablation`, `paper` and `speed` need POLYTORCH_DATA to point to the reference
+measurements, and the random forest needs the `bench` extra.
 """
 
 import argparse
@@ -16,19 +17,18 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-import torch
 from rdkit import Chem
 from rdkit.Chem import rdFingerprintGenerator
 
 import polytorch
 from polytorch import config
-from polytorch.nn import ACTIVATIONS, GenomeLayout, masked_mlp
-from polytorch.regression.refinement import Refinement
-from polytorch.regression.scaling import fit_scalers
-from polytorch.tg import splits
+from polytorch.regression import evaluation
+from polytorch.report.figures import panels, to_svg
+from polytorch.tg.base import measured_rows
 from polytorch.tg.chemistry.chain import spell
-from polytorch.tg.fit import scores
+from polytorch.tg.fit import splits
 from polytorch.tg.learning import learn
+from polytorch.tg.model import TG
 from polytorch.tg.repeat_unit import parse
 from polytorch.tg.settings import TgSettings
 from polytorch.tg.training_rows import TrainingRows, training_rows
@@ -38,28 +38,25 @@ Method = Callable[[TrainingRows, TrainingRows, TgSettings], pd.DataFrame]
 
 PUBLISHED = "cv.column=fold"
 NO_MLP = "rbf.share=1 mbfo.runs=1 mbfo.evaluations=1 refine.epochs=1"
+POOLED_FAMILIES = ("polyimide", "polyamide", "polyester", "methacrylate", "styrenic")
+OWN_ROWS = 25
+SERIES = {
+    "4-alkylstyrenes": "*CC(*)c1ccc({})cc1",
+    "alkyl methacrylates": "*CC(*)(C)C(=O)O{}",
+    "3-alkylthiophenes": "*c1cc({})c(*)s1",
+}
+
+
+def settings_of(overrides: str) -> TgSettings:
+    return cast(TgSettings, config.compose("tg", overrides.split()))
+
+
+def scores(estimates: pd.DataFrame) -> dict[str, float]:
+    return evaluation.scores(estimates, TG)
 
 
 def recipe(train: TrainingRows, test: TrainingRows, settings: TgSettings) -> pd.DataFrame:
-    return learn(train, settings, Session(settings.trainer), "").model.estimate(test.inputs)
-
-
-def relu_committee(train: TrainingRows, test: TrainingRows, settings: TgSettings) -> pd.DataFrame:
-    """What one would write without evolution: one full layer of ReLUs, from random weights."""
-    varies = train.inputs.values.nunique() > 1
-    x, new = (torch.tensor(rows.inputs.values.loc[:, varies].to_numpy()) for rows in (train, test))
-    inputs, output = fit_scalers("standard", x, tg_K := torch.tensor(train.tg_K))
-    layout = GenomeLayout(x.shape[1], settings.mlp.first_cap, 0, True, settings.mlp.weight_bound)
-    random = torch.Generator().manual_seed(settings.seed)
-    draws = torch.rand(settings.mbfo.runs, layout.genes, generator=random)
-    genomes = torch.lerp(*layout.bounds(), draws)
-    layout.split(genomes).sizes[:, 0] = layout.first_cap
-    layout.split(genomes).activation[:, :-1] = list(ACTIVATIONS).index("relu")
-    rows = inputs(x).float(), output(tg_K).float()
-    descent = Refinement("", layout, genomes, rows, settings.refine, settings.seed)
-    Session(settings.trainer).run(descent)
-    outputs = masked_mlp(inputs(new), layout.decode(descent.genomes.detach().double()))
-    return without_interval(output.inverse(outputs.quantile(0.5, dim=0)).numpy())
+    return learn(train, settings, Session(settings.trainer), "")[0].estimate(test.inputs)
 
 
 def forest(train: TrainingRows, test: TrainingRows, settings: TgSettings) -> pd.DataFrame:
@@ -68,89 +65,142 @@ def forest(train: TrainingRows, test: TrainingRows, settings: TgSettings) -> pd.
     morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2).GetCountFingerprintAsNumPy
     x, new = ([morgan(Chem.MolFromSmiles(s)) for s in r.table["smiles"]] for r in (train, test))
     model = RandomForestRegressor(200, max_features=1 / 3, random_state=settings.seed)
-    return without_interval(model.fit(x, train.tg_K).predict(new))
-
-
-def without_interval(tg_K: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({"tg_K": tg_K, "tg_low_K": np.nan, "tg_high_K": np.nan, "in_domain": True})
+    value = model.fit(x, train.tg_K).predict(new)
+    return pd.DataFrame({"value": value, "low": np.nan, "high": np.nan, "in_domain": True})
 
 
 def cross_validate(table: pd.DataFrame, method: Method, overrides: str) -> pd.DataFrame:
     """Each row's held-out estimate, and the CPU seconds of its fold."""
-    settings = cast(TgSettings, config.compose("tg", overrides.split()))
+    settings = settings_of(overrides)
     rows, parts = training_rows(table, settings), []
-    for fold in splits.folds(rows, settings):
+    for fold in splits(rows, settings).folds:
         start = time.process_time()
         estimates = method(rows[~fold], rows[fold], settings).set_axis(rows.table.index[fold])
         parts.append(estimates.assign(seconds=time.process_time() - start))
-    return pd.concat(parts).join(rows.table.rename(columns={"tg_K": "given_K"}))
+    return pd.concat(parts).join(rows.table.rename(columns={"tg_K": "given"}))
+
+
+def reference(name: str) -> pd.DataFrame:
+    if "POLYTORCH_DATA" not in os.environ:
+        sys.exit("POLYTORCH_DATA is not set")
+    return pd.read_csv(Path(os.environ["POLYTORCH_DATA"]) / "tg" / f"{name}.csv")
 
 
 def line(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def accuracy(data: Path, seed: int) -> None:
-    line("Table, folds", "Rows", "No number", "MAE", "Forest", "Coverage", "Out of domain",
-         "MAE in, out", "Width in, out")  # fmt: skip
+def accuracy(seed: int) -> None:
+    line("Table, folds", "Rows", "MAE", "Forest", "Coverage", "Out of domain", "MAE in, out",
+         "Width in, out")  # fmt: skip
     for name, folds in (
         ("bicerano", PUBLISHED),
         ("tang", "cv.folds=5"),
-        ("membranes", "cv.folds=5"),
-        ("openpoly_noisy", "cv.folds=5"),
         ("bicerano", "cv.column=family"),
     ):
         rows, peer = (
-            cross_validate(pd.read_csv(data / f"{name}.csv"), method, f"{folds} seed={seed}")
+            cross_validate(reference(name), method, f"{folds} seed={seed}")
             for method in (recipe, forest)
         )
-        total, answered = scores(rows), rows.dropna(subset="tg_K")
-        sides = [answered[answered["in_domain"] == inside] for inside in (True, False)]
+        total = scores(rows)
+        sides = [rows[rows["in_domain"] == inside] for inside in (True, False)]
         line(
             f"`{name}.csv`, `{folds}`",
-            total["rows"],
-            total["unanswered"],
+            total["rows"] - total["unanswered"],
             f"{total['mae_K']:.1f} K",
-            f"{scores(peer.loc[answered.index])['mae_K']:.1f} K",
+            f"{scores(peer)['mae_K']:.1f} K",
             f"{total['coverage_percent']:.1f}%",
-            f"{len(sides[1]) / len(answered):.0%}",
+            f"{len(sides[1]) / len(rows):.0%}",
             ", ".join(f"{scores(side)['mae_K']:.0f}" for side in sides) + " K",
-            ", ".join(f"{(s['tg_high_K'] - s['tg_low_K']).mean():.0f}" for s in sides) + " K",
+            ", ".join(f"{(side['high'] - side['low']).mean():.0f}" for side in sides) + " K",
         )
 
 
-def ablation(data: Path, seed: int) -> None:
-    """The budgets are set so that each fit but the last takes about as long as the default's."""
-    variants: dict[str, tuple[Method, str]] = {
-        "The paper's recipe": (recipe, "recipe=paper mbfo.runs=5 mbfo.evaluations=350000"),
-        "mBFO alone": (recipe, "rbf.share=0 refine.epochs=0 mbfo.evaluations=35000"),
-        "Gradient alone, random architectures": (
-            recipe,
-            "rbf.share=0 refine.epochs=550 mbfo.evaluations=1",
-        ),
-        "Gradient alone, 20 ReLUs": (relu_committee, "refine.epochs=1000"),
-        "mBFO with refinement": (recipe, "rbf.share=0 refine.epochs=450"),
-        "The full default": (recipe, ""),
-        "The RBF network alone": (recipe, NO_MLP),
+def pooling(seed: int) -> None:
+    """A user has 25 polymers of a family that the base lacks, and asks about its other members."""
+    rows, settings = measured_rows(), settings_of(f"seed={seed}")
+    random, families, session = (
+        np.random.default_rng(seed),
+        rows.families(),
+        Session(settings.trainer),
+    )
+    line("Family", "Other members", "Base alone", "Own rows alone", "Pooled", "Pooled coverage")
+    results = []
+    for family in POOLED_FAMILIES:
+        base, members = rows[families != family], rows[families == family]
+        # Each polymer has one value, its most trusted, as in a user's own table.
+        by_trust = pd.Series(members.weights).groupby(members.polymers).idxmax().to_numpy()
+        chosen = np.isin(np.arange(len(members.tg_K)), by_trust)
+        members = training_rows(members.table[chosen], settings)
+        owned = random.permutation(len(members.tg_K)) < OWN_ROWS
+        own, asked = members[owned], members[~owned]
+        alone, mine, pooled = (
+            scores(
+                learn(a, settings, session, "", b)[0]
+                .estimate(asked.inputs)
+                .assign(given=asked.tg_K)
+            )
+            for a, b in ((None, base), (own, None), (own, base))
+        )
+        results.append(
+            [*(part["mae_K"] for part in (alone, mine, pooled)), pooled["coverage_percent"]]
+        )
+        line(
+            family,
+            len(asked.tg_K),
+            *(f"{e:.1f} K" for e in results[-1][:3]),
+            f"{results[-1][3]:.0f}%",
+        )
+    *errors, coverage = np.mean(results, axis=0)
+    line("Mean", "", *(f"{error:.1f} K" for error in errors), f"{coverage:.0f}%")
+
+
+def series(_: int) -> None:
+    """Draw the shipped model's homologous series for its card."""
+    model, carbons = polytorch.pretrained_tg(), np.arange(1, 19)
+    figure, axes = panels(len(SERIES), height=3.2)
+    for panel, (title, unit) in zip(axes, SERIES.items(), strict=True):
+        rows = model.predict(pd.DataFrame({"smiles": [unit.format("C" * n) for n in carbons]}))
+        panel.fill_between(
+            carbons, rows["tg_low_K"], rows["tg_high_K"], color="#dde4ec", label="90% interval"
+        )
+        panel.plot(carbons, rows["tg_K"], label="predicted")
+        panel.plot(carbons, rows["measured_K"], "o", ms=4, color="black", label="measured")
+        panel.set(
+            title=title, xlabel="Carbons in the side chain", xticks=carbons[1::4], ylim=(130, 480)
+        )
+    axes[0].set_ylabel("Tg, K")
+    axes[-1].legend(frameon=False)
+    path = Path(__file__).parents[1] / "docs" / "images" / "tg-series.svg"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(to_svg(figure), encoding="utf-8")
+
+
+def ablation(seed: int) -> None:
+    variants = {
+        "The paper's recipe": "recipe=paper mbfo.runs=5 mbfo.evaluations=100000",
+        "mBFO alone": "rbf.share=0 refine.epochs=0 mbfo.evaluations=20000",
+        "Gradient alone, random architectures": "rbf.share=0 mbfo.evaluations=1",
+        "mBFO with refinement": "rbf.share=0",
+        "The RBF network alone": NO_MLP,
     }
-    table = pd.read_csv(data / "bicerano.csv")
+    table = reference("bicerano")
     cross_validate(table, recipe, f"cv.folds=2 {NO_MLP}")  # loads the kernels
     line("Method", "MAE", "Saturated rows", "CPU time a fit")
-    for name, (method, overrides) in variants.items():
-        rows = cross_validate(table, method, f"{PUBLISHED} seed={seed} {overrides}")
+    for name, overrides in variants.items():
+        rows = cross_validate(table, recipe, f"{PUBLISHED} seed={seed} {overrides}")
         saturated = scores(rows[rows["saturated"] == 1])["aae_percent"]
         seconds = rows["seconds"].median()
         line(name, f"{scores(rows)['mae_K']:.1f} K", f"{saturated:.2f}%", f"{seconds:.1f} s")
 
 
-def paper(data: Path, seed: int) -> None:
+def paper(seed: int) -> None:
     """The paper's scope and its whole budget: 125 million evaluations."""
-    table = pd.read_csv(data / "bicerano.csv").query("saturated == 1")
-    line("Recipe", "No number", "MAE", "Average absolute error")
-    for name in ("paper", "default"):
+    table = reference("bicerano").query("saturated == 1")
+    line("Recipe", "MAE", "Average absolute error")
+    for name in ("default", "paper"):
         total = scores(cross_validate(table, recipe, f"{PUBLISHED} seed={seed} recipe={name}"))
-        errors = f"{total['mae_K']:.1f} K", f"{total['aae_percent']:.1f}%"
-        line(f"`{name}`", total["unanswered"], *errors)
+        line(f"`{name}`", f"{total['mae_K']:.1f} K", f"{total['aae_percent']:.1f}%")
 
 
 def copolymers(table: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
@@ -165,7 +215,7 @@ def copolymers(table: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame({"smiles": smiles, "tg_K": fox + random.normal(0, 10, count)})
 
 
-def speed(data: Path, seed: int) -> None:
+def speed(seed: int) -> None:
     """Whole commands, each in a new process."""
 
     def seconds(*arguments: object) -> float:
@@ -173,7 +223,7 @@ def speed(data: Path, seed: int) -> None:
         subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
         return time.perf_counter() - start
 
-    table = polytorch.read_tg(data / "bicerano.csv")
+    table = reference("bicerano")
     polytorch.fit_tg(table[:50], overrides=NO_MLP.split())  # compiles the kernels, once for all
     command = ("-m", "polytorch")
     torch_alone = min(seconds("-c", "import torch") for _ in range(5))
@@ -184,10 +234,20 @@ def speed(data: Path, seed: int) -> None:
         folder = Path(name)
         many = copolymers(table, 10_000, seed)
         many.to_csv(folder / "many.csv", index=False)
+        table.to_csv(folder / "all.csv", index=False)
+        table[-OWN_ROWS:].to_csv(folder / "own.csv", index=False)
         many[:7000].to_csv(folder / "large.csv", index=False)
         for label, arguments in {
             "`predict tg`, 10,000 polymers": ("predict", "tg", folder / "many.csv"),
-            "`train tg`, 304 rows": ("train", "tg", data / "bicerano.csv", "--out", folder / "a"),
+            "`train tg`, 304 rows": ("train", "tg", folder / "all.csv", "--out", folder / "a"),
+            "`train tg base=tg`, 25 rows": (
+                "train",
+                "tg",
+                folder / "own.csv",
+                "base=tg",
+                "--out",
+                folder / "c",
+            ),
             "`train tg`, 7,000 rows": ("train", "tg", folder / "large.csv", "--out", folder / "b"),
         }.items():
             line(label, f"{seconds(*command, *arguments):.0f} s")
@@ -196,11 +256,9 @@ def speed(data: Path, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    tables = {"accuracy": accuracy, "ablation": ablation, "paper": paper, "speed": speed}
+    tables = {run.__name__: run for run in (accuracy, pooling, series, ablation, paper, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    if "POLYTORCH_DATA" not in os.environ:
-        parser.error("POLYTORCH_DATA is not set")
-    tables[args.table](Path(os.environ["POLYTORCH_DATA"]) / "tg", args.seed)
+    tables[args.table](args.seed)

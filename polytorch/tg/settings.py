@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from polytorch.errors import require
 from polytorch.regression.scaling import SCALINGS
-from polytorch.regression.settings import RbfSettings, RegressionSettings, Split
+from polytorch.regression.settings import RbfSettings, RefineSettings, RegressionSettings, Split
 from polytorch.tg.descriptors.sets import SETS
 from polytorch.tg.families import FAMILIES
 
@@ -45,9 +45,10 @@ class TgSettings(RegressionSettings):
     task: str = "tg"
     base: str | None = None  # `tg` learns from the shipped measurements as well
     data: DataSettings = field(default_factory=DataSettings)
+    refine: RefineSettings = field(default_factory=lambda: RefineSettings(epochs=250))
     # Tuned by leaving out whole sources of the shipped measurements.
     rbf: RbfSettings = field(
-        default_factory=lambda: RbfSettings(share=0.8, steps=15, profile="exponential")
+        default_factory=lambda: RbfSettings(share=0.8, steps=10, profile="exponential")
     )
     split: TgSplit = field(default_factory=TgSplit)
 
