@@ -6,7 +6,7 @@ import pytest
 import polytorch
 from polytorch.tg.measured import measured_table
 
-QUICK = ["base=tg", "mbfo.runs=2", "mbfo.evaluations=200", "refine.folds=2", "refine.epochs=30", "rbf.steps=2"]
+QUICK = ["base=tg", "mbfo.runs=2", "mbfo.evaluations=200", "refine.folds=2", "refine.epochs=30"]
 PMMA, POLYSTYRENE = "*CC(*)(C)C(=O)OC", "*CC(*)c1ccccc1"
 
 
