@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from polytorch.regression.evaluation import Evaluation
 from polytorch.regression.target import Target
-from polytorch.report.page import SET_COLOURS, panels
+from polytorch.report.figures import panels
+from polytorch.report.page import SET_COLOURS
 
 INSIDE, OUTSIDE = SET_COLOURS["validation"], SET_COLOURS["test"]
 SHOWN_INPUTS = 21
