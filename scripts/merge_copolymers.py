@@ -2,7 +2,8 @@
 
     python scripts/merge_copolymers.py [FOLDER]
 
-FOLDER holds the reference data, and defaults to POLYTORCH_DATA. docs/copolymers.md credits them.
+FOLDER holds the reference data, and defaults to POLYTORCH_DATA. They are credited in
+polytorch/tg/measured-credits.txt.
 """
 
 import os

@@ -76,8 +76,8 @@ def read_tg(
         columns. A table of numeric descriptors needs no SMILES. `attrs` says what was taken for
         what, and which rows were left out.
     """
-    given = {"columns": columns, "temperature_unit": temperature_unit, "basis": basis}
-    given |= {"decimal": decimal, "encoding": encoding, "sheet": sheet, **unknown}
+    given: dict[str, Any] = {"columns": columns, "temperature_unit": temperature_unit}
+    given |= {"basis": basis, "decimal": decimal, "encoding": encoding, "sheet": sheet, **unknown}
     options = TableOptions.checked(given, [*_OPTIONS, "temperature_unit"], "a table of Tg")
     return settled(lambda sure: _read(paths, {"smiles", "tg"}, sure, _measured_polymers), options)
 

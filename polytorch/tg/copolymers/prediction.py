@@ -45,26 +45,32 @@ def predict_polymers(
     polymers = compositions.polymers(table)
     further = _further_inputs(table, mixing.further)
     ends = Ends.predicted(polymers, table.filter(items=list(conditions)), predict)
-    notes = _faults(polymers, ends, further, mixing.further)
+    faults = _faults(polymers, ends, further, mixing.further)
 
-    # A homopolymer keeps all that the model says of it, and any other row starts out empty.
+    rows = [row for row, fault in enumerate(faults) if not fault]
+    answers = _answers([polymers[row] for row in rows], ends.take(rows), further[rows], mixing)
+    answers = answers.set_axis(rows).reindex(range(len(table)))
+    answers["in_domain"] = answers["in_domain"].eq(True)
+    answers["note"] = [fault or note for fault, note in zip(faults, answers["note"], strict=True)]
+
+    # A homopolymer keeps the model's other columns, and in any other row they are empty.
     alone = [places[0] if len(places) == 1 else -1 for places in ends.places]
     result = ends.table.reindex(alone).reset_index(drop=True)
-    texts = result.select_dtypes(exclude=["number", "bool"]).columns.drop("in_domain", "ignore")
+    texts = result.select_dtypes(exclude="number").columns.difference(answers.columns)
     result[texts] = result[texts].fillna("")
+    return result.assign(**answers.to_dict("series")).set_axis(table.index)
 
-    rows = [row for row, note in enumerate(notes) if not note]
-    polymers, ends = [polymers[row] for row in rows], ends.take(rows)
-    mixtures = Mixtures.of(polymers, ends.column("tg_K"), further[rows])
+
+def _answers(
+    polymers: Sequence[Polymer], ends: Ends, further: np.ndarray, mixing: Mixing
+) -> pd.DataFrame:
+    """The five usual columns and the phases, for polymers that all get a value."""
+    mixtures = Mixtures.of(polymers, ends.column("tg_K"), further)
     mn_g_mol = torch.tensor([polymer.mn_g_mol for polymer in polymers], dtype=torch.float64)
     predicted = mixing(mixtures, ends.margins_K(), mn_g_mol)
 
-    values, in_domain = np.full((len(table), 3), np.nan), np.zeros(len(table), bool)
-    tg_K, (below, above) = predicted.tg_K, predicted.margins_K.T
-    values[rows] = torch.stack([tg_K, (tg_K - below).clamp(min=0), tg_K + above], dim=1).numpy()
-    phases = {}
-    for row, polymer, inside, remarks, phases_K, familiarity, beyond in zip(
-        rows,
+    in_domain, notes, phases = [], [], []
+    for polymer, inside, remarks, phases_K, familiarity, beyond in zip(
         polymers,
         ends.column("in_domain"),
         ends.column("note"),
@@ -74,17 +80,18 @@ def predict_polymers(
         strict=True,
     ):
         doubts = _oligomer_note(polymer) + beyond
-        in_domain[row] = not doubts and _unfamiliar_share(polymer, inside) <= MINOR_SHARE
+        in_domain.append(not doubts and _unfamiliar_share(polymer, inside) <= MINOR_SHARE)
         mixed = _mixing_note(polymer, phases_K, familiarity)
-        notes[row] = " ".join([*doubts, *mixed, *_unit_notes(polymer, remarks)])
-        if polymer.architecture in TWO_PHASES:
-            by_component = zip(polymer.components, phases_K, strict=False)
-            phases[row] = {n: tg for component, tg in by_component for n in component.numbers}
+        notes.append(" ".join([*doubts, *mixed, *_unit_notes(polymer, remarks)]))
+        apart = polymer.components if polymer.architecture in TWO_PHASES else ()
+        phases.append({n: tg for c, tg in zip(apart, phases_K, strict=False) for n in c.numbers})
 
-    result[["tg_K", "tg_low_K", "tg_high_K"]] = values
-    result = result.assign(in_domain=in_domain, note=notes)
-    by_phase = pd.DataFrame.from_dict(phases, orient="index").sort_index(axis="columns")
-    return result.join(by_phase.add_prefix("phase_").add_suffix("_tg_K")).set_axis(table.index)
+    tg_K, (below, above) = predicted.tg_K.numpy(), predicted.margins_K.numpy().T
+    values = {"tg_K": tg_K, "tg_low_K": (tg_K - below).clip(0), "tg_high_K": tg_K + above}
+    by_phase = (
+        pd.DataFrame(phases).sort_index(axis="columns").rename(columns="phase_{}_tg_K".format)
+    )
+    return pd.DataFrame(values | {"in_domain": in_domain, "note": notes}).join(by_phase)
 
 
 def _further_inputs(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:

@@ -113,10 +113,8 @@ class Measurements:
         ends = Ends.predicted([self.polymers[i] for i in rows], self.conditions.iloc[rows], predict)
         answered = [i for i, tg_K in enumerate(ends.column("tg_K")) if not math.isnan(sum(tg_K))]
         rows, ends = [rows[i] for i in answered], ends.take(answered)
-        polymers = [self.polymers[row] for row in rows]
-        mixtures = Mixtures.of(
-            polymers, ends.column("tg_K"), self.values[rows, : None if self.has_copolymers else 0]
-        )
+        polymers, further = [self.polymers[row] for row in rows], self.further * self.has_copolymers
+        mixtures = Mixtures.of(polymers, ends.column("tg_K"), self.values[rows, : len(further)])
         if not rows:
             return Mixing.of(mixtures, Correction.none(), self.flory_fox, [])
 
@@ -130,7 +128,7 @@ class Measurements:
                 if len(polymer.components) == 1 or (not source[row] and component.unit in learned):
                     spread_K[row, slot].clamp_(min=FREE_END_K)
         fitted = fit_correction(mixtures, self.tg_K[rows], spread_K, source)
-        return Mixing.of(*fitted, self.flory_fox, self.further * self.has_copolymers)
+        return Mixing.of(*fitted, self.flory_fox, further)
 
     def _at_infinite_mass(self, tg_K: Tensor) -> tuple[molar_mass.FloryFox, Tensor]:
         mn_g_mol = tg_K.new_tensor([polymer.mn_g_mol for polymer in self.polymers])
@@ -148,20 +146,23 @@ class Measurements:
         return flory_fox, molar_mass.at_infinite_mass(tg_K, mn_g_mol, log_factor)
 
     def _chosen_rows(self) -> list[int]:
-        """The rows of the sources that have copolymers, the most telling first, up to MOST_ROWS."""
+        """The rows that the correction learns from, up to MOST_ROWS.
+
+        The user's come before published ones, and the ends before the copolymers between them. The
+        user's other homopolymers come last, so that they too are the ends of new copolymers.
+        """
         polymers, source = self.polymers, self.source.tolist()
         mixed = [row for row, polymer in enumerate(polymers) if polymer.components[1:]]
         comonomers = {(source[row], c.unit) for row in mixed for c in polymers[row].components}
-
-        def rank(row: int) -> int | None:
+        ordered, others = [], []
+        for row in np.random.default_rng(0).permutation(len(polymers)).tolist():
             if (source[row], polymers[row].components[0].unit) in comonomers:
-                return 2 * (source[row] > 0) + (len(polymers[row].components) > 1)
-            return 4 if source[row] == 0 and self.has_copolymers else None
+                ordered.append(row)
+            elif source[row] == 0 and self.has_copolymers:
+                others.append(row)
+        ordered.sort(key=lambda row: (source[row] > 0, len(polymers[row].components) > 1))
+        ordered += others
 
-        ranks = {row: rank(row) for row in np.random.default_rng(0).permutation(len(polymers))}
-        ordered = sorted(
-            (row for row in ranks if ranks[row] is not None), key=lambda r: ranks[r] or 0
-        )
         pairs: set[tuple[object, object]] = set()
         for count, row in enumerate(ordered):
             pairs.update(combinations([c.unit for c in polymers[row].components], 2))

@@ -61,6 +61,26 @@ def test_compositions_as_people_write_them(file, header, row, expected):
     pd.testing.assert_frame_equal(read_tg(path)[list(table)[:5]], table.iloc[:, :5])
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Monomer 1,Monomer 2,x1", "C=Cc1ccccc1,C=CC(=O)OCCCC,0.3"),
+        ("C=Cc1ccccc1 (mol%),C=CC(=O)OCCCC (mol%)", "30,70"),
+        ("styrene mol%,BA mol%", "30,70"),
+    ],
+)
+def test_monomers_are_polymerised_where_their_column_marks_them(file, header, row):
+    (polymer,) = polymers(read_tg(file(f"{header},purity,tg_K", f"{row},0.99,260")))
+    shares = {component.unit.smiles: component.mass_fraction for component in polymer.components}
+    assert shares == pytest.approx({S: BY_MOLE, BA: 1 - BY_MOLE}, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["smiles_monomer", "Monomer"])
+def test_a_column_of_monomers_is_not_passed_over_for_other_numbers(file, name):
+    (polymer,) = polymers(read_tg(file(f"{name},purity,tg_K", "C=Cc1ccccc1,0.99,373")))
+    assert polymer.components[0].unit.smiles == S
+
+
 def test_homopolymers_stand_among_copolymers(file):
     path = file("smiles_1;smiles_2;w1;Tg (K)", "{S};;;373", "{S};;1;373", "{S};{BA};0,25;250")
     assert styrene_shares(read_tg(path)) == [1, 1, 0.25]

@@ -16,6 +16,7 @@ from polytorch.tg.reading import read_polymers
 
 EXAMPLE = Path(__file__).with_name("monomers.csv")
 
+_CURRENCY = re.compile(r"^[$€£¥] ?| ?[$€£¥%]$")
 _LIMIT = r"(?:.*[\W_])?{}(?:imum)?(?![a-z]).*|(?:w|wt){}|{}"
 _COLUMNS = {
     "name": re.compile(r"name|monomer(?:[ _]name)?|abbreviation"),
@@ -40,39 +41,46 @@ def read_units(path: FilePath, temperature_unit: str | None = None, **options: A
     given, place = read_polymers(path, **options), Path(path).name
     if "smiles" not in given:
         raise InputError(f"{place} needs one column of structures, with a row for each unit.")
-    given = given[given["smiles"].map(is_missing).isna()]
+    given = given[given["smiles"].map(is_missing).isna()].reset_index(drop=True)
+    named = _named_columns(list(given.columns), place)
+    given.attrs["columns"] += [f"{role}: column {name!r}." for role, name in named.items()]
     units = given[["smiles"]].copy()
-    named = {role: [n for n in given if p.fullmatch(n.lower())] for role, p in _COLUMNS.items()}
-    numeric = [name for role in list(_COLUMNS)[1:] for name in named[role]]
-    bare = given[numeric].map(lambda cell: re.sub(r"^[$€£¥] ?| ?[$€£¥%]$", "", cell))
-    shown = Notation.shown_by(bare[name].tolist() for name in numeric) or Notation(".")
-    notation = Notation.named(options["decimal"]) if options.get("decimal") else shown
+    if "name" in named:
+        units["name"] = given[named.pop("name")]
 
-    for role, names in named.items():
-        if names[1:] and role != "name":
-            raise InputError(f"{place}: {names[0]!r} and {names[1]!r} could each be the {role}.")
-        if not names:
-            continue
-        name, where = names[0], f"{place}: column {names[0]!r}"
-        units.attrs["columns"].append(f"{role}: column {name!r}.")
-        if role == "name":
-            units[role] = given[name]
-            continue
-        values = notation.read_all(bare[name].tolist())
-        if None in values:
-            raise InputError(f"{where} holds {given[name].iloc[values.index(None)]!r}, no number.")
+    cells = {
+        role: [_CURRENCY.sub("", cell) for cell in given[name]] for role, name in named.items()
+    }
+    notation = Notation.shown_by(cells.values()) or Notation(decimal=".")
+    notation = Notation.named(options["decimal"]) if options.get("decimal") else notation
+    for role, name in named.items():
+        if None in (values := notation.read_all(cells[role])):
+            cell = given[name][values.index(None)]
+            raise InputError(f"{place}: {cell!r} in column {name!r} is not a number.")
         units[role] = np.array(values, dtype=float)
-        if re.search(r"mol", name, re.I):
-            raise InputError(f"{where} is by mole. Limits and prices must be by mass.")
-        if role == "tg_K":
-            unit = find_unit(re.sub(r"(?i).*t_?g[\s_/,]*", "", name), "temperature")
-            if not (unit := unit or find_unit(temperature_unit or "", "temperature")):
-                raise InputError(f"{where} has no unit. Give one, as in --temperature-unit C.")
-            units[role] = unit.to_si(units[role])
 
-    if limits := [role for role in ("min", "max") if role in units]:
-        names = [named[role][0] for role in limits]
-        marked = any("%" in text for name in names for text in (name, *given[name]))
-        values = units[limits].to_numpy()
-        units[limits] /= 100 if marked and (values > 1).any() else whole_of(values.ravel())
-    return units.reset_index(drop=True)
+    if name := named.get("tg_K", ""):
+        unit = find_unit(re.sub(r"(?i).*t_?g[\s_/,]*", "", name), "temperature")
+        if not (unit := unit or find_unit(temperature_unit or "", "temperature")):
+            raise InputError(f"{place}: {name!r} has no unit. Give one with --temperature-unit.")
+        units["tg_K"] = unit.to_si(units["tg_K"])
+    if limits := [role for role in ("min", "max") if role in named]:
+        texts = [text for role in limits for text in (named[role], *given[named[role]])]
+        shares = units[limits].to_numpy().ravel()
+        is_percent = any("%" in text for text in texts) and (shares > 1).any()
+        units[limits] /= 100 if is_percent else whole_of(shares)
+    return units
+
+
+def _named_columns(names: list[str], place: str) -> dict[str, str]:
+    """The file's name of each column that it has."""
+    named = {}
+    for role, pattern in _COLUMNS.items():
+        first, *others = [name for name in names if pattern.fullmatch(name.lower())] or [""]
+        if others and role != "name":
+            raise InputError(f"{place}: {first!r} and {others[0]!r} could each be the {role}.")
+        if re.search("mol", first, re.I):
+            raise InputError(f"{place}: {first!r} is by mole. Limits and prices must be by mass.")
+        if first:
+            named[role] = first
+    return named

@@ -1,7 +1,6 @@
 """The units at hand, with their limits and prices, checked."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +11,7 @@ from polytorch.errors import InputError
 from polytorch.io.arrays import numbers, require_columns
 from polytorch.tg.copolymers import compositions
 from polytorch.tg.copolymers.compositions import Polymer
+from polytorch.tg.copolymers.reading.structures import MONOMER, as_monomer
 from polytorch.tg.copolymers.units import polymerisation
 from polytorch.tg.model import TgModel
 
@@ -49,7 +49,7 @@ class Stock:
             logging.getLogger(__name__).warning(f"Left out: {message}")
         return cls(table, polymers, ends).take(np.flatnonzero(~unknown & (table["max"] > 0)))
 
-    def take(self, rows: Sequence[int] | np.ndarray) -> Self:
+    def take(self, rows: np.ndarray) -> Self:
         table, ends = (part.iloc[rows].reset_index(drop=True) for part in (self.table, self.ends))
         return type(self)(table, [self.polymers[row] for row in rows], ends)
 
@@ -93,7 +93,8 @@ def _checked(units: pd.DataFrame) -> pd.DataFrame:
     units = units.reset_index(drop=True)
     names = units.get("name", units["smiles"])
     table = pd.DataFrame({"name": names.where(~names.map(compositions.is_blank), units["smiles"])})
-    table = table.astype(str).assign(smiles=units["smiles"])
+    table = table.astype(str).assign(smiles=units["smiles"].fillna("").astype(str).map(as_monomer))
+    table["name"] = table["name"].str.removeprefix(MONOMER)
     for name, blank in {"min": 0.0, "max": 1.0, "price": np.nan, "tg_K": np.nan}.items():
         table[name] = numbers(units, [name], blanks=True)[:, 0] if name in units else np.nan
         table[name] = table[name].fillna(blank)
@@ -101,7 +102,10 @@ def _checked(units: pd.DataFrame) -> pd.DataFrame:
     least, most, price = table["min"], table["max"], table["price"]
     for is_faulty, complaint in (
         ((least < 0) | (most > 1) | (least > most), "needs 0 ≤ min ≤ max ≤ 1, as mass fractions"),
-        (price.isna() & price.notna().any(), "has no price. Give one for every unit or for none"),
+        (
+            price.isna() & bool(price.notna().any()),
+            "has no price. Give one for every unit or for none",
+        ),
         (price < 0, "has a negative price"),
     ):
         if is_faulty.any():

@@ -16,7 +16,7 @@ from polytorch.io.tables.options import column_option
 from polytorch.io.tables.sheet import Unclear
 from polytorch.io.tables.units import find_unit
 from polytorch.tg.copolymers.reading import labels, shares
-from polytorch.tg.copolymers.reading.structures import is_chosen, structure_columns
+from polytorch.tg.copolymers.reading.structures import as_monomer, is_chosen, structure_columns
 
 LEAST_G_MOL = 200  # a column of molar masses without a unit has no smaller value, if it is in g/mol
 
@@ -49,13 +49,14 @@ def polymer_columns(columns: Columns) -> dict[str, Any]:
         if label == name or name.startswith("smiles"):
             columns.used.add(index)
 
+    table: dict[str, Any]
     if len(structures) == 1:
         (index,) = structures.values()
         _refuse_lone_share(columns)
         note("smiles", index)
-        table = {"smiles": list(map(unescape, block.cells[index]))}
+        table = {"smiles": _structures(columns, index)}
     else:
-        units = {n: list(map(unescape, block.cells[index])) for n, index in structures.items()}
+        units = {n: _structures(columns, index) for n, index in structures.items()}
         if 1 in units and (whole := columns.find("smiles")):  # where homopolymers may stand
             units[1] = [a or b for a, b in zip(units[1], block.cells[whole[0]], strict=True)]
         units |= {n: [name] * len(block.rows) for n, name in enumerate(monomers.values(), 1)}
@@ -76,12 +77,18 @@ def polymer_columns(columns: Columns) -> dict[str, Any]:
             note(f"tg_{n}_K", index)
             table[f"tg_{n}_K"] = values
 
-    if (index := _mn_column(columns)) is not None:
-        scale = _grams_per_mole(columns, index)
-        note("mn_g_mol", index, f", times {scale:g}" * (scale != 1))
-        table["mn_g_mol"] = _numbers_or_text(columns, index, scale)
+    if (mn := _mn_column(columns)) is not None:
+        scale = _grams_per_mole(columns, mn)
+        note("mn_g_mol", mn, f", times {scale:g}" * (scale != 1))
+        table["mn_g_mol"] = _numbers_or_text(columns, mn, scale)
     _name_unused(columns, read, is_copolymer="smiles" not in table)
     return table | (_set_aside(columns, read) if "smiles" in table else {})
+
+
+def _structures(columns: Columns, index: int) -> list[str]:
+    cells = map(unescape, columns.block.cells[index])
+    is_marked = labels.says_monomer(columns.block.headings[index].label)
+    return list(map(as_monomer, cells) if is_marked else cells)
 
 
 def _set_aside(columns: Columns, read: set[int]) -> dict[str, list[str]]:

@@ -53,6 +53,11 @@ def structure(label: str) -> Structure | None:
     return Structure(_number(tag), any("smiles" in word for word in words))
 
 
+def says_monomer(label: str) -> bool:
+    """`monomer`, `smiles_monomer`, `Comonomer 2`."""
+    return structure(label) is not None and "monomer" in label.lower()
+
+
 def share(label: str) -> Share | None:
     """`fraction_1`, `w1`, `x_A`, `mol%`, `styrene (wt %)`, `comonomer content`."""
     if _OTHER_MASS.match(_plain(label)):
@@ -110,7 +115,7 @@ def grams_per_mole(label: str) -> float | None:
 
 def refuse_overlooked_columns(table: pd.DataFrame, inputs: Collection[str]) -> None:
     """A table built in Python has not passed the reader, which renames what a model must read."""
-    require_columns(table, [])
+    require_columns(table, [] if isinstance(table, pd.DataFrame) else ["smiles"])
     known = {"smiles", *inputs, *composition_columns(table)}
     for name in (name for name in table.columns if isinstance(name, str) and name not in known):
         found = structure(name)

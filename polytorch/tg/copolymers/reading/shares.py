@@ -14,7 +14,7 @@ from polytorch.io.tables.sheet import Unclear
 from polytorch.tg.copolymers.compositions import whole_of
 from polytorch.tg.copolymers.reading import labels
 from polytorch.tg.copolymers.reading.labels import Share
-from polytorch.tg.copolymers.reading.structures import chosen, unit_of
+from polytorch.tg.copolymers.reading.structures import as_monomer, chosen, unit_of
 
 _RATIO = re.compile(r"\s*[:/]\s*")  # as in 70/30
 _is_ratio = re.compile(r"[\d.,]+\s*[:/]\s*\d").match
@@ -59,7 +59,7 @@ def monomer_columns(columns: Columns) -> dict[int, str]:
     block, found = columns.block, {}
     for index, heading in enumerate(block.headings):
         share = labels.share(heading.label)
-        name = share.tag if share and share.names_monomer else heading.label
+        name = as_monomer(share.tag if share and share.names_monomer else heading.label)
         if heading.role != "tg" and any(map(_is_share, block.cells[index])) and unit_of(name):
             found[index] = name
     if len(found) < 2:
@@ -132,8 +132,8 @@ def _assigned(
 
 
 def _is_all_one_unit(cells: Sequence[str], name: str) -> bool:
-    unit = unit_of(name)
-    return unit is not None and all(unit_of(c) == unit for c in set(cells) if not is_missing(c))
+    unit, cells = unit_of(as_monomer(name)), list(map(as_monomer, set(cells)))
+    return unit is not None and all(unit_of(c) == unit for c in cells if not is_missing(c))
 
 
 def _whole(columns: Columns, indices: Sequence[int], values: np.ndarray, complete: bool) -> float:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import lru_cache
+from itertools import count, islice
 
 from rdkit import Chem, rdBase
 
@@ -17,6 +18,7 @@ from polytorch.io.tables.sheet import Sheet, Unclear
 from polytorch.tg.copolymers.reading import labels
 from polytorch.tg.repeat_unit import RepeatUnit, parse
 
+MONOMER = "monomer:"
 SAMPLE = 20  # so many rows show what a column holds
 
 
@@ -49,33 +51,26 @@ def is_chosen(columns: Columns, role: str) -> bool:
 
 def structure_columns(columns: Columns) -> dict[int, int]:
     """The column of each unit, by the unit's number. A homopolymer's is number 1."""
-    block, by_number = columns.block, chosen(columns, "smiles")
-    if is_chosen(columns, "name") and not (by_number or columns.find("smiles")):
+    block, picked = columns.block, chosen(columns, "smiles")
+    usual = [columns.choose(found)] if (found := columns.find("smiles")) else []
+    if is_chosen(columns, "smiles") and not picked:
+        return {1: usual[0]}
+    if is_chosen(columns, "name") and not (picked or usual):
         return {}
-    named = columns.find("smiles")
-    plain = [columns.choose(named)] if named else []
-    if is_chosen(columns, "smiles") and not by_number:
-        return {1: plain[0]}
 
-    for index, heading in enumerate(block.headings):
-        if index in named or heading.rank == CHOSEN or heading.label.startswith("unused "):
-            continue
-        found, cells = labels.structure(heading.label), _sample(block.cells[index])
-        is_written_out = _mostly([bool(is_repeat_unit(cell)) for cell in cells])
-        if found and found.tag and (found.certain or is_written_out or any(map(unit_of, cells))):
-            if found.certain or not _is_taken(int(found.tag), by_number, columns):
-                by_number[int(found.tag)] = index
-        elif (is_written_out and heading.label) or (found and found.certain and not plain):
-            plain.append(index)
-
-    if 1 in by_number:  # a column for the whole copolymer may stand beside those of its units
-        return dict(sorted(by_number.items()))
-    first, *others = plain or [None]
-    if first is None or not (named or by_number or others or _says_smiles(columns, first)):
+    numbered, unnumbered = _other_structures(columns)
+    numbered |= picked
+    if 1 in numbered:  # a column for the whole copolymer may stand beside those of its units
+        return dict(sorted(numbered.items()))
+    plain = usual + unnumbered
+    is_lone_guess = len(plain) == 1 and not (usual or numbered or _says_what(columns, plain[0]))
+    if not plain or is_lone_guess:
         _refuse_unnamed_structures(columns)
-        return by_number
-    others = [index for index in others if _differ(block.cells[first], block.cells[index])]
-    if others and not any(_is_composition(h.label) for h in block.headings):
+        return {}
+
+    first = plain[0]
+    others = [index for index in plain[1:] if _differ(block.cells[first], block.cells[index])]
+    if others and not any(_is_composition(heading.label) for heading in block.headings):
         first_name, other_name = (block.headings[i].label for i in (first, others[0]))
         raise Unclear(
             f"{block.place}: {first_name!r} and {other_name!r} hold different structures. For "
@@ -83,8 +78,8 @@ def structure_columns(columns: Columns) -> dict[int, int]:
             f"{column_option('smiles')}.",
             {"columns": {"smiles": block.typed_name(first)}},
         )
-    free = (number for number in range(1, len(block.headings) + 1) if number not in by_number)
-    return dict(sorted((by_number | dict(zip(free, [first, *others], strict=False))).items()))
+    free = (number for number in count(1) if number not in numbered)
+    return dict(sorted((numbered | dict(zip(free, [first, *others], strict=False))).items()))
 
 
 def unit_of(text: str) -> RepeatUnit | None:
@@ -94,13 +89,44 @@ def unit_of(text: str) -> RepeatUnit | None:
         return None
 
 
-def _is_taken(number: int, by_number: dict[int, int], columns: Columns) -> bool:
-    """`monomer_1` gives way to `SMILES_1`."""
-    return number in by_number and _says_smiles(columns, by_number[number])
+@lru_cache(maxsize=2**12)
+def as_monomer(text: str) -> str:
+    """Text that its place marks as a monomer, as `parse` takes it. A polymer stays as it is."""
+    is_settled = "*" in text or is_missing(text) or text.startswith(MONOMER) or unit_of(text)
+    return text if is_settled else MONOMER + text
 
 
-def _says_smiles(columns: Columns, index: int) -> bool:
-    return "smiles" in columns.block.headings[index].label.lower()
+def _other_structures(columns: Columns) -> tuple[dict[int, int], list[int]]:
+    """Beside the usual `smiles`: the columns whose names give a unit's number, and the rest."""
+    numbered: dict[int, int] = {}
+    unnumbered = []
+    for index, heading in enumerate(columns.block.headings):
+        label, cells = heading.label, _sample(columns.block.cells[index])
+        if heading.role == "smiles" or heading.rank == CHOSEN or label.startswith("unused "):
+            continue
+        name = labels.structure(label)
+        if label and _mostly(map(bool, map(is_repeat_unit, cells))):
+            holds_units = True
+        elif name and labels.says_monomer(label) and not name.certain:
+            holds_units = _mostly(bool(unit_of(as_monomer(cell))) for cell in cells)
+        elif name and name.tag and not name.certain:
+            holds_units = _mostly(bool(unit_of(cell)) for cell in cells)
+        else:  # a column `polymer` of names may only label a table of descriptors
+            holds_units = bool(name and name.certain)
+
+        if not holds_units:
+            continue
+        if not (name and name.tag):
+            unnumbered.append(index)
+        elif name.certain or int(name.tag) not in numbered:  # `monomer_1` gives way to `SMILES_1`
+            numbered[int(name.tag)] = index
+    return numbered, unnumbered
+
+
+def _says_what(columns: Columns, index: int) -> bool:
+    """Whether a column's name says that it holds SMILES or monomers."""
+    label = columns.block.headings[index].label
+    return "smiles" in label.lower() or labels.says_monomer(label)
 
 
 def _is_composition(label: str) -> bool:
