@@ -97,7 +97,7 @@ def test_options_name_columns_and_units(path):
         (f"smiles,Tm (K)\n{PS},500", "no Tg column.*--column tg="),
         (f"smiles,Tg DSC (K),Tg DMA (K)\n{PS},373,385", "could each be the tg"),
         (f"structure,tg_K,fold\n{PS},373,0", "no SMILES column.*--column smiles="),
-        ("name,tg_K\nPS,373", "no SMILES column"),
+        ("name,tg_K\nsample 7,373", "no SMILES column"),
         (f"smiles,Tg (K)\n{PS},100\n{PVC},81\n*CCO*,150", "look like °C"),
         ("smiles_monomer,purity,tg_K\nC=CC(,0.99,373", "read from 'smiles_monomer'"),
         (f"name,smiles,tg_K\npoly(1,4-styrene),{PS},373", "line 2: 4 cells stand under 3"),

@@ -142,7 +142,7 @@ def test_limits_and_prices_as_people_write_them(tmp_path):
 
 def test_the_command_writes_recipes_that_predict_reads_and_a_report(shipped, tmp_path, capsys):
     path, out = tmp_path / "stock.csv", tmp_path / "recipes"
-    path.write_text(f"name,smiles,price\n<b>$hard$,{S},1\nsoft,{BA},2\n")
+    path.write_text(f"name,smiles,price\n<b>$hard$,{S},1\nsoft,C=CC(=O)OCCCC,2\n")
     command.add_arguments(parser := ArgumentParser())
     command.run(parser.parse_args([str(path), "--target", "20C", "--out", str(out)]))
     assert capsys.readouterr().out == (out / "recipes.csv").read_bytes().decode()

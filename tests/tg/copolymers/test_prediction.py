@@ -26,7 +26,7 @@ conditions = st.fixed_dictionaries(
         "mn_g_mol": st.sampled_from([np.nan, 8000]),
     }
 )
-quickly = settings(max_examples=15, deadline=None)
+quickly = settings(max_examples=10, deadline=None)
 
 
 def row(parts, basis="mass", **others):

@@ -5,6 +5,7 @@ from polytorch import InputError
 from polytorch.io.csv_output import to_csv
 from polytorch.tg.copolymers.compositions import polymers
 from polytorch.tg.reading import read_polymers, read_tg
+from polytorch.tg.repeat_unit import parse
 
 S, BA, MMA = "*CC(*)c1ccccc1", "*CC(*)C(=O)OCCCC", "*CC(*)(C)C(=O)OC"
 BY_MOLE = 0.3 * 104.152 / (0.3 * 104.152 + 0.7 * 128.171)  # styrene's mass share at 30 mol%
@@ -79,6 +80,19 @@ def test_monomers_are_polymerised_where_their_column_marks_them(file, header, ro
 def test_a_column_of_monomers_is_not_passed_over_for_other_numbers(file, name):
     (polymer,) = polymers(read_tg(file(f"{name},purity,tg_K", "C=Cc1ccccc1,0.99,373")))
     assert polymer.components[0].unit.smiles == S
+
+
+def test_a_diacid_beside_a_diol_is_their_polyester(file):
+    path = file("monomer_1,monomer_2,purity,tg_K", "OC(=O)c1ccc(C(=O)O)cc1,OCCO,0.99,345")
+    (polymer,) = polymers(read_tg(path))
+    assert [component.unit for component in polymer.components] == [parse("PET")]
+
+
+def test_names_stand_for_structures_unless_there_are_descriptors(file):
+    assert read_tg(file("Polymer,tg_K", "polystyrene,373"))["smiles"].tolist() == ["polystyrene"]
+    described = read_tg(file("Polymer,density,tg_K", "polystyrene,1.05,373"))
+    assert "smiles" not in described
+    assert "--column smiles=" in described.attrs["left_out"][0]
 
 
 def test_homopolymers_stand_among_copolymers(file):

@@ -5,7 +5,8 @@ import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
-from polytorch.report.page import Report, Section, panels
+from polytorch.report.figures import panels
+from polytorch.report.page import Report, Section
 from polytorch.report.units import Axis
 from polytorch.tg.copolymers import compositions
 from polytorch.tg.copolymers.compositions import Polymer

@@ -16,7 +16,12 @@ from polytorch.io.tables.options import column_option
 from polytorch.io.tables.sheet import Unclear
 from polytorch.io.tables.units import find_unit
 from polytorch.tg.copolymers.reading import labels, shares
-from polytorch.tg.copolymers.reading.structures import as_monomer, is_chosen, structure_columns
+from polytorch.tg.copolymers.reading.structures import (
+    as_monomer,
+    condensation_pair,
+    is_chosen,
+    structure_columns,
+)
 
 LEAST_G_MOL = 200  # a column of molar masses without a unit has no smaller value, if it is in g/mol
 
@@ -36,7 +41,8 @@ def polymer_columns(columns: Columns) -> dict[str, Any]:
     A column of numbers that is read under a new name also stays in the table under its own.
     """
     block, read = columns.block, set[int]()
-    structures = structure_columns(columns)
+    pair, condensed = condensation_pair(columns)
+    structures = {1: pair[0]} if pair else structure_columns(columns)
     monomers = {} if structures else shares.monomer_columns(columns)
     if not (structures or monomers):
         return {}
@@ -51,10 +57,10 @@ def polymer_columns(columns: Columns) -> dict[str, Any]:
 
     table: dict[str, Any]
     if len(structures) == 1:
-        (index,) = structures.values()
         _refuse_lone_share(columns)
-        note("smiles", index)
-        table = {"smiles": _structures(columns, index)}
+        for index in pair or structures.values():
+            note("smiles", index)
+        table = {"smiles": condensed or _structures(columns, index)}
     else:
         units = {n: _structures(columns, index) for n, index in structures.items()}
         if 1 in units and (whole := columns.find("smiles")):  # where homopolymers may stand

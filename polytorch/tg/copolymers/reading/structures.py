@@ -66,7 +66,7 @@ def structure_columns(columns: Columns) -> dict[int, int]:
     is_lone_guess = len(plain) == 1 and not (usual or numbered or _says_what(columns, plain[0]))
     if not plain or is_lone_guess:
         _refuse_unnamed_structures(columns)
-        return {}
+        return _column_of_names(columns)
 
     first = plain[0]
     others = [index for index in plain[1:] if _differ(block.cells[first], block.cells[index])]
@@ -80,6 +80,22 @@ def structure_columns(columns: Columns) -> dict[int, int]:
         )
     free = (number for number in count(1) if number not in numbered)
     return dict(sorted((numbered | dict(zip(free, [first, *others], strict=False))).items()))
+
+
+def condensation_pair(columns: Columns) -> tuple[list[int], list[str]]:
+    """Two columns of monomers without shares, such as a diacid and a diol, and each row's polymer.
+
+    Both lists are empty for any other table.
+    """
+    block = columns.block
+    pair = [index for index, h in enumerate(block.headings) if labels.says_monomer(h.label)]
+    has_shares = any(_is_composition(heading.label) for heading in block.headings)
+    if len(pair) != 2 or has_shares or columns.find("smiles"):
+        return [], []
+    rows = zip(*(block.cells[index] for index in pair), strict=True)
+    texts = [as_monomer(".".join(cell for cell in row if not is_missing(cell))) for row in rows]
+    two = _sample([text for text in texts if "." in text])
+    return (pair, texts) if _mostly(bool(unit_of(text)) for text in two) else ([], [])
 
 
 def unit_of(text: str) -> RepeatUnit | None:
@@ -147,6 +163,25 @@ def _refuse_unnamed_structures(columns: Columns) -> None:
                 f"with {column_option('smiles')}, or with --column name=NAME if it is only a label",
                 {"columns": {"smiles": block.typed_name(index)}},
             )
+
+
+def _column_of_names(columns: Columns) -> dict[int, int]:
+    """Known polymers' names stand for structures, unless the table has descriptors of its own."""
+    block = columns.block
+    samples = list(map(_sample, block.cells))
+    has_descriptors = any(
+        _mostly(map(bool, map(is_number, sample))) and h.role != "tg" and not labels.is_mn(h.label)
+        for h, sample in zip(block.headings, samples, strict=True)
+    )
+    for index, sample in enumerate(samples):
+        if _mostly(not is_number(cell) and bool(unit_of(cell)) for cell in sample):
+            if not has_descriptors:
+                return {1: index}
+            columns.account.pass_over(
+                f"{block.place}: the polymers in column {block.headings[index].label!r} are taken "
+                f"as labels only. To use their structures, give {column_option('smiles')}."
+            )
+    return {}
 
 
 def _is_molecule(text: str) -> bool:
