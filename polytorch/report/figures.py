@@ -38,6 +38,16 @@ def panels(
     return figure, axes
 
 
+def fix_margins(figure: Figure, wspace: float = 0.36) -> None:
+    """Give a wide row of panels room for their labels, and for one line of legend or titles above.
+
+    Matplotlib finds its own layout by drawing the figure, which doubles the time.
+    """
+    figure.set_layout_engine(None)
+    bottom, top = 0.52 / figure.get_figheight(), 1 - 0.42 / figure.get_figheight()
+    figure.subplots_adjust(left=0.085, right=0.985, bottom=bottom, top=top, wspace=wspace)
+
+
 def to_svg(figure: Figure) -> str:
     """The figure at the width of one or two columns, with text that stays text."""
     for panel in figure.axes:
@@ -68,7 +78,7 @@ def _draw(figure: Figure, form: str, dpi: int, metadata: dict[str, None]) -> byt
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # an SVG's viewer has other fonts
         figure.savefig(buffer, format=form, dpi=dpi, metadata=metadata)
-    figure.set_layout_engine("none")  # the layout takes half the time, and is now known
+    figure.set_layout_engine(None)  # the layout takes half the time, and is now known
     return buffer.getvalue()
 
 

@@ -85,5 +85,5 @@ def _bars(panel: Axes, bars: BarContainer) -> dict[str, Any]:
 
 
 def _xy(points: Any) -> dict[str, Any]:
-    pairs = np.ma.filled(np.ma.asarray(points, dtype=float), np.nan).reshape(-1, 2)
+    pairs: np.ndarray = np.ma.filled(np.ma.asarray(points, dtype=float), np.nan).reshape(-1, 2)
     return {"x": pairs[:, 0], "y": pairs[:, 1]}

@@ -44,7 +44,7 @@ def split_passes(table: pd.DataFrame) -> list[Pass]:
         order = np.argsort(pd.to_numeric(table["time_s"], errors="coerce").to_numpy(), stable=True)
     # The nth heating is +n and the nth cooling -n. Frequencies may be swept one after another, so
     # each is followed by itself.
-    numbers = np.zeros(len(table))
+    numbers: np.ndarray = np.zeros(len(table))
     for level in np.unique(frequency):
         rows = np.flatnonzero(frequency[order] == level)
         numbers[rows] = _numbered(temperature[order[rows]])

@@ -11,12 +11,12 @@ from polytorch.dma.model import DmaModel
 from polytorch.dma.report.axes import axes_of
 from polytorch.dma.set_points import frequency_levels
 from polytorch.dma.surface.surface import CONDITIONS, OUTPUTS
-from polytorch.report.figures import panels
+from polytorch.report.figures import fix_margins, panels
 from polytorch.report.page import SET_COLOURS
 
 MAX_CURVES = 6
 CURVE_POINTS = 120
-MAP_POINTS = (60, 20)
+MAP_POINTS = (80, 24)
 
 
 def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
@@ -27,6 +27,7 @@ def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
     picks = np.unique(np.linspace(0, len(series) - 1, MAX_CURVES).round().astype(int))
 
     figure, axes = panels(3, height=3.9)
+    fix_margins(figure)
     x = shown[along]
     for i, colour in zip(
         picks, colormaps["viridis"](np.linspace(0, 0.85, len(picks))), strict=True
@@ -57,7 +58,7 @@ def curves(model: DmaModel, rows: pd.DataFrame) -> Figure:
         panel.set(xlabel=x.label, ylabel=shown[name].label, yscale="log")
         panel.set(xscale=_scale(along), ylim=(measured.min() / 1.3, measured.max() * 1.3))
     legend = axes[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside upper center", ncols=MAX_CURVES + 1, frameon=False)
+    figure.legend(*legend, loc="upper center", ncols=MAX_CURVES + 1, frameon=False)
     return figure
 
 
@@ -83,7 +84,7 @@ def surface_map(model: DmaModel, rows: pd.DataFrame, peaks: pd.DataFrame) -> Fig
             y(frequency),
             shown[name](column).reshape(temperature.shape),
             norm=LogNorm(measured.min(), measured.max()),
-            shading="gouraud",
+            shading="nearest",
             label=shown[name].label,
         )
         figure.colorbar(mesh, location="top", label=shown[name].label)
@@ -98,6 +99,7 @@ def residuals(fit: DmaFit) -> Figure:
     rows, shown = fit.predictions.query("not wild"), axes_of(fit.model.info)
     along, _ = _sweep(fit.model)
     figure, axes = panels(3)
+    fix_margins(figure)
     for panel, name in zip(axes, OUTPUTS, strict=True):
         panel.axhline(0, color="grey", linewidth=0.8)
         for subset in SETS:
@@ -110,7 +112,7 @@ def residuals(fit: DmaFit) -> Figure:
         panel.set(xlabel=shown[along].label, xscale=_scale(along))
         panel.set(ylabel=f"{shown[name].name}: error, %")
     legend = axes[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside upper center", ncols=3, frameon=False, markerscale=3)
+    figure.legend(*legend, loc="upper center", ncols=3, frameon=False, markerscale=3)
     return figure
 
 
@@ -136,7 +138,8 @@ def growth(fit: DmaFit) -> Figure:
 def regression(fit: DmaFit) -> Figure:
     rows, shown = fit.predictions.query("not wild"), axes_of(fit.model.info)
     subsets = [subset for subset in SETS if subset in fit.metrics]
-    figure, axes = panels(len(subsets))
+    figure, axes = panels(len(subsets), wide=True)
+    fix_margins(figure)
     for panel, subset in zip(axes, subsets, strict=True):
         part = rows[rows["set"] == subset]
         panel.axline((0, 0), (1, 1), color="grey", linewidth=0.8)

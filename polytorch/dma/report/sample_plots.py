@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from polytorch.dma.analysis.onsets import Onset
 from polytorch.dma.analysis.sample import Sample
 from polytorch.dma.report.axes import axes_of
-from polytorch.report.figures import panels
+from polytorch.report.figures import fix_margins, panels
 from polytorch.report.units import Axis
 
 STORAGE, LOSS, TAN_DELTA, INK = "#1f5fa8", "#2a9d8f", "#d9541e", "#1d2733"
@@ -32,9 +32,7 @@ def classic(sample: Sample, units: Mapping[str, str]) -> Figure:
     """One sample: moduli and tan δ on the left, and its storage on a linear scale on the right."""
     shown = axes_of({"mode": sample.mode, "units": units})
     figure, (moduli, linear) = panels(2, height=3.9)
-    # There is one such figure for each sample, and fixed margins halve the time to draw it.
-    figure.set_layout_engine(None)
-    figure.subplots_adjust(left=0.08, right=0.985, bottom=0.13, top=0.88, wspace=0.42)
+    fix_margins(figure, wspace=0.42)
     damping = _second_axis(moduli)
     entries = [
         _curve(moduli, sample, "storage_Pa", shown, STORAGE),

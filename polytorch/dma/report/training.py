@@ -125,7 +125,7 @@ def _notices(fit: DmaFit, settings: DmaSettings) -> list[str]:
     if settings.rbf.search:
         spread = fit.model.get_parameter("network.hidden.log_widths").exp()[0, 0].item()
         notices.append(f"The search chose the spread {spread:.3g}.")
-    if 0 < settings.rbf.goal <= (mse := fit.history.iloc[-1, 1]):
+    if 0 < settings.rbf.goal <= (mse := float(fit.history.to_numpy()[-1, 1])):
         notices.append(
             f"Growth ended at an MSE of {mse:.2g}, above the goal of {settings.rbf.goal:g}. If the "
             "data's noise is above the goal, the network has fitted the noise: raise rbf.goal."
