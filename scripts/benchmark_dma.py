@@ -6,24 +6,30 @@ POLYTORCH_DATA must point to the reference measurements, and the `bench` extra b
 import argparse
 import os
 import resource
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import RBFInterpolator
 
 import polytorch
+from polytorch.dma.set_points import temperature_levels
 from polytorch.dma.simulation import FREQUENCIES_HZ, GAS_CONSTANT, complex_modulus, simulate
 
 MODULI = ["storage_Pa", "loss_Pa"]
 SPLITS = ["test_frequency", "test_temperature", "test_extrapolation"]
 ONCE = ["split.validation=0", "split.test_frequency_Hz=null"]  # no fit for scoring
+ENERGY = ["activation_energy_kJ_mol", "activation_energy_error_kJ_mol"]
 WINDOWS_K = {"alpha": (340, 450), "beta": (210, 290), "gamma": (150, 200)}
 
 
@@ -72,6 +78,28 @@ def accuracy() -> None:
         )
 
 
+def between() -> None:
+    """Keep a few evenly spread isotherms, and predict the others."""
+    rows = []
+    for (name, table), count in ((file, count) for file in files() for count in (3, 4, 6)):
+        isotherm = temperature_levels(table["temperature_K"].to_numpy())
+        kept = np.isin(isotherm, np.linspace(0, isotherm.max(), count).round())
+        ours = polytorch.fit_dma(table[kept], overrides=ONCE).predict(table[~kept])
+        for modulus in ("storage", "loss"):
+            values = ours[f"{modulus}_Pa"]
+            error = np.log(values / table[f"{modulus}_Pa"]).abs().dropna()
+            half_width = np.log(ours[f"{modulus}_high_Pa"] / values).dropna()
+            rows.append(
+                {"file": name, "isotherms": count, "modulus": modulus}
+                | {"answered": 100 * values.notna().mean(), "median error": 100 * error.median()}
+                | {"coverage": 100 * (error <= half_width).mean()}
+                | {"half-width over error": half_width.median() / error.median()}
+            )
+    results = pd.DataFrame(rows)
+    print(results.round(1).to_string(index=False))
+    print(f"coverage {results['coverage'].mean():.0f}%, at least {results['coverage'].min():.0f}%")
+
+
 def paper() -> None:
     exact = simulate(noise=0)
     exact["tan_delta"] = exact["loss_Pa"] / exact["storage_Pa"]
@@ -94,7 +122,7 @@ def transitions() -> None:
     for name, table in files():
         found = polytorch.fit_dma(table, overrides=ONCE).transitions()
         row = found.query("transition == 'alpha' and abs(frequency_Hz - 1) < 0.01").iloc[0]
-        energy, error = row.filter(like="activation")
+        energy, error = row[ENERGY]
         print(f"{name}: {row['tan_delta_peak_K']:.1f} K, {energy:.0f} ± {error:.0f} kJ/mol")
 
     models = (polytorch.fit_dma(simulate(seed=seed), overrides=ONCE) for seed in range(10))
@@ -105,7 +133,7 @@ def transitions() -> None:
         modulus = complex_modulus(kelvin[:, None], FREQUENCIES_HZ)
         peaks = kelvin[(modulus.imag / modulus.real).argmax(axis=0)]
         exact = -GAS_CONSTANT / 1000 * np.polyfit(1 / peaks, np.log(FREQUENCIES_HZ), 1)[0]
-        energy, error = pd.concat(seeds).loc[[name]].filter(like="activation").to_numpy().T
+        energy, error = pd.concat(seeds).loc[[name], ENERGY].to_numpy().T
         print(
             f"{name}: exact {exact:.1f} kJ/mol, median error "
             f"{np.median(abs(energy / exact - 1)):.1%}, "
@@ -114,35 +142,57 @@ def transitions() -> None:
 
 
 def cost() -> None:
+    """In CPU seconds. To compare versions, run this with each of them on PYTHONPATH."""
     table = dict(files())["mettler"]
     polytorch.fit_dma(table[::100], overrides=ONCE)  # for the imports
-    peer("process", table[::100], table[:1])
-    start = time.perf_counter()
-    polytorch.fit_dma(table, overrides=ONCE)
-    middle = time.perf_counter()
-    peer("process", table, table[:1])
-    print(f"mettler: {middle - start:.1f} s, Gaussian process {time.perf_counter() - middle:.1f} s")
+    with timed("mettler, one fit"):
+        model = polytorch.fit_dma(table, overrides=ONCE)
+    model.predict(table[:1])
+    with timed("predicting 5,000 rows"):
+        model.predict(table.sample(5000, replace=True, random_state=0))
+    with timed("a ramp of 500 rows, one fit"):
+        polytorch.fit_dma(ramp(500, [1.0]), overrides=ONCE)
+    export = Path(os.environ["POLYTORCH_DATA"], "exports", "mettler")
+    with tempfile.TemporaryDirectory() as folder, timed("train dma on the Mettler folder"):
+        command = [sys.executable, "-m", "polytorch", "train", "dma", export, "--out", "run"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+def scaling() -> None:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
         print(*fresh.map(ramp_cost, (5_000, 50_000)), sep="\n")
 
 
-def ramp_cost(rows: int) -> str:
-    """A whole default fit, scoring included, to a ramp with ten interleaved frequencies."""
-    temperature, frequency = np.linspace(146, 527, rows), np.resize(np.logspace(-1, 2, 10), rows)
+@contextmanager
+def timed(label: str) -> Iterator[None]:
+    start = sum(os.times()[:4])  # of this process and its children
+    yield
+    print(f"{label}: {sum(os.times()[:4]) - start:.2f} s")
+
+
+def ramp(rows: int, frequencies: ArrayLike, noise: float = 0.02) -> pd.DataFrame:
+    """The simulated material, heated steadily while the frequencies take turns."""
+    temperature, frequency = np.linspace(146, 527, rows), np.resize(frequencies, rows)
     exact = complex_modulus(temperature, frequency)[:, None].view(float)
     table = pd.DataFrame({"temperature_K": temperature, "frequency_Hz": frequency})
-    table[MODULI] = exact * np.exp(0.02 * np.random.default_rng(0).standard_normal(exact.shape))
+    table[MODULI] = exact * np.exp(noise * np.random.default_rng(0).standard_normal(exact.shape))
+    return table
+
+
+def ramp_cost(rows: int) -> str:
+    """A whole default fit, scoring included, to a ramp with ten interleaved frequencies."""
+    table, exact = (ramp(rows, np.logspace(-1, 2, 10), noise) for noise in (0.02, 0))
     polytorch.fit_dma(table[:: rows // 9], overrides=ONCE)
-    start = time.perf_counter()
+    start = time.process_time()
     model = polytorch.fit_dma(table)
-    seconds = time.perf_counter() - start
-    error = np.abs(np.log(model.predict(table[::49])[MODULI].to_numpy() / exact[::49])).mean()
+    seconds = time.process_time() - start
+    error = np.log(model.predict(exact[::49])[MODULI] / exact[MODULI]).abs().mean(axis=None)
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return f"{rows} rows: {seconds:.0f} s, {gigabytes:.2f} GB, {error:.2%} from the exact moduli"
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, paper, transitions, cost)}
+    parts = {part.__name__: part for part in (accuracy, between, paper, transitions, cost, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     chosen = parser.parse_args().parts or parts

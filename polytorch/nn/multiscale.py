@@ -14,6 +14,8 @@ _VARIANCES = [2 / 3**k for k in range(10)]
 _DENSITIES = [u**2.5 * math.exp(-2.5 * u) for u in _VARIANCES]
 _SHARES = [density / sum(_DENSITIES) for density in _DENSITIES]
 FLOOR = 2.0**-100  # tails are held at this, as subnormal numbers are many times slower
+# A tensor, because the ONNX exporter rounds plain numbers to float32, and large weights show that.
+_LOG2_E = torch.tensor(math.log2(math.e), dtype=torch.float64)
 
 
 def squared_distances(a: Tensor, b: Tensor) -> Tensor:
@@ -28,24 +30,23 @@ def squared_distances(a: Tensor, b: Tensor) -> Tensor:
 
 def gaussian(squared: Tensor) -> Tensor:
     """exp(-r²/2)"""
-    return _decay(squared, 1 / 2)
+    return _decay(squared / 2)
 
 
 def matern(squared: Tensor) -> Tensor:
     """The Matérn 5/2 kernel: Gaussians of all widths, which suit sharp and gentle features."""
-    tail, leading = _matern_terms(squared)
-    return torch.addcmul(leading, squared, tail, value=5 / 3)
+    return _matern_terms(squared)[0]
 
 
 def matern_and_slope(squared: Tensor) -> tuple[Tensor, Tensor]:
     """`matern`, and its derivative by the squared distance."""
-    tail, leading = _matern_terms(squared)
-    return torch.addcmul(leading, squared, tail, value=5 / 3), leading * (-5 / 6)
+    value, leading = _matern_terms(squared)
+    return value, leading * (-5 / 6)
 
 
 def ten_gaussians(squared: Tensor) -> Tensor:
     """A sum of ten Gaussians that is within 0.015 of `matern`."""
-    term = _decay(squared, 1 / (2 * _VARIANCES[0]))
+    term = _decay(squared / (2 * _VARIANCES[0]))
     total = term * _SHARES[0]
     for share in _SHARES[1:]:  # a third of the variance is the cube, which is cheaper than `exp`
         term = term.clamp(min=FLOOR).pow(3)
@@ -54,13 +55,14 @@ def ten_gaussians(squared: Tensor) -> Tensor:
 
 
 def _matern_terms(squared: Tensor) -> tuple[Tensor, Tensor]:
-    """exp(-√5 r), and (1 + √5 r) times that."""
-    # `rsqrt` is twice as fast as `sqrt`, and the floor keeps it and its gradient finite.
-    r = squared * (squared + FLOOR).rsqrt()
-    tail = _decay(r, math.sqrt(5))
-    return tail, torch.addcmul(tail, r, tail, value=math.sqrt(5))
+    """(1 + s + s²/3) exp(-s) with s = √5 r, and the same without its last term."""
+    s_squared = (5 * squared).clamp_(min=FLOOR)  # at 0 the root would have no gradient
+    s = s_squared * s_squared.rsqrt()  # which is faster than `sqrt`
+    tail = _decay(s)
+    leading = torch.addcmul(tail, s, tail)
+    return torch.addcmul(leading, s_squared / 3, tail), leading
 
 
-def _decay(x: Tensor, rate: float) -> Tensor:
-    """exp(-rate · x). On some CPUs `exp2` is twice as fast as `exp`."""
-    return (x * (-rate / math.log(2))).clamp_(min=math.log2(FLOOR)).exp2_()
+def _decay(x: Tensor) -> Tensor:
+    """exp(-x). On some CPUs `exp2` is three times as fast as `exp`."""
+    return (x * -_LOG2_E).clamp_(min=math.log2(FLOOR)).exp2_()

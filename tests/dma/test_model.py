@@ -57,3 +57,21 @@ def test_it_is_a_differentiable_module_without_modes(model):
     assert torch.equal(model.train()(x), model.eval()(x))
     by_temperature, by_frequency = torch.autograd.grad(model(x)[0, 0], x)[0][0]
     assert by_temperature < 0 < by_frequency
+
+
+def test_intervals_follow_a_state_dict_that_is_loaded_after_predicting(runs, small_dma):
+    used, fresh = (polytorch.load(runs / "dma") for _ in range(2))
+    before, state = used.predict(small_dma), fresh.state_dict()
+    state["network.process.counts"] /= 100
+    used.load_state_dict(state)
+    pd.testing.assert_frame_equal(used.predict(small_dma), fresh.predict(small_dma))
+    assert (used.predict(small_dma)["loss_high_Pa"] > before["loss_high_Pa"]).all()
+
+
+def test_the_loss_is_bounded_by_the_tan_delta_of_the_nearest_rows(runs):
+    model, x = polytorch.load(runs / "dma"), torch.tensor([[300.0, 1.0]], dtype=torch.float64)
+    before = model(x)[0].detach()
+    model.get_buffer("network.coupling").add_(10)
+    storage, _, tan_delta = model(x)[0] / before
+    assert storage == 1
+    assert 1.05 < tan_delta < 3

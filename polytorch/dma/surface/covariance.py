@@ -76,11 +76,11 @@ class Hyperparameters(NamedTuple):
     def shift_basis(self, x: Tensor) -> Tensor:
         """The shift that a unit of each slope gives, [knots, rows]: ramps with rounded corners."""
         t = (x[:, 0] - (self.moves[..., None, :] * x[:, 2:]).sum(dim=-1))[..., None, :]
-        step = 2 / (KNOTS - 1)
-        corners = step * (torch.arange(KNOTS - 1, device=x.device).to(x)[:, None] + 0.5) - 1
-        past = (t - corners) * (3 / step)
+        steps = (KNOTS - 1) / 2  # from knot to knot, in a unit of t
+        corners = torch.arange(KNOTS - 1, device=x.device).to(x)[:, None] + 0.5
+        past = 3 * ((t + 1) * steps - corners)
         # This is softplus, in operations that onnxruntime has for float64.
-        ramps = ((past + past.abs()) / 2 + (1 + (-past.abs()).exp()).log()) * (step / 3)
+        ramps = ((past + past.abs()) / 2 + (1 + (-past.abs()).exp()).log()) / (3 * steps)
         return torch.cat([t, ramps], dim=-2) - torch.cat([ramps, 0 * t], dim=-2)
 
 

@@ -43,7 +43,7 @@ class Envelope(nn.Module):
         """The outputs y at x, with the loss moved as far as is needed."""
         count = min(NEIGHBOURS, len(self.points))
         squared, nearest = squared_distances(x * self.rates, self.points).topk(count, largest=False)
-        margin = MARGIN + (squared[:, 0] + 1e-12).sqrt()
+        margin = MARGIN + squared[:, 0].clamp(min=1e-12).sqrt()
         around, own = self.tan_delta[nearest], self._tan_delta(y)
         bounded = own.maximum(around.amin(dim=1) - margin).minimum(around.amax(dim=1) + margin)
         return torch.stack([y[:, 0], y[:, 1] + (bounded - own) / self.scale[1]], dim=1)

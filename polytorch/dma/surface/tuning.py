@@ -36,8 +36,6 @@ class Tuning(Stepwise):
     `rows` are scaled: the inputs to [-1, 1], and the log moduli in units of `scale`.
     """
 
-    can_end_early = True
-
     def __init__(
         self, stage: str, prior: Prior, rows: Rows, scale: Tensor, iterations: int
     ) -> None:

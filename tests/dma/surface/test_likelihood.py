@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 from polytorch.dma.surface.centres import spread_out
 from polytorch.dma.surface.covariance import covariance
@@ -70,3 +71,24 @@ def test_the_intervals_carry_what_solving_again_with_another_shift_would_change(
     rows, centres = one.process.features(new)
     variance = one.shift_variance(new, rows, centres, one.process.hidden(rows, centres))
     torch.testing.assert_close(variance.sqrt(), (other(new) - one(new)).abs(), rtol=0.01, atol=0)
+
+
+class Calls(TorchFunctionMode):
+    def __init__(self):
+        super().__init__()
+        self.names = set()
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        self.names.add(function.__name__)
+        return function(*args, **(kwargs or {}))
+
+
+def test_no_loop_of_the_fit_waits_for_a_value_on_the_host():
+    x = points(60)
+    prior, likelihood = problem(x, x.sin())
+    with Calls() as calls:
+        best, _ = descend(likelihood, prior.start(), iterations=2)
+        cells, fitted = spread_out(x, 30, torch.Generator()), prior.hyperparameters(best.free)
+        solve(likelihood.rows, cells, fitted, prior.coupling(best.free), SPAN, SCALE)
+    assert "linalg_cholesky_ex" in calls.names
+    assert not calls.names & {"item", "tolist", "__bool__", "__int__", "__float__", "nonzero"}

@@ -15,7 +15,7 @@ RECIPES = [(name, recipe) for name, task in tasks.TASKS.items() for recipe in ta
 SEARCH = ["mbfo.runs=2", "mbfo.population=4", "mbfo.local_search=1", "mbfo.evaluations=35"]
 SEARCH += ["mlp.first_cap=3", "mlp.second_cap=2", "rbf.steps=2", "mlp.activations=[tanh,sigmoid]"]
 BUDGETS = {
-    ("dma", "default"): ["rbf.iterations=2"],
+    ("dma", "default"): ["rbf.iterations=7", "rbf.centres=30"],
     ("dma", "paper"): ["rbf.centres=27"],
     ("tg", "default"): [*SEARCH, "refine.epochs=27"],
     ("tg", "paper"): SEARCH,
