@@ -13,10 +13,8 @@ from matplotlib.figure import Figure
 
 from polytorch import __version__
 from polytorch.io.csv_output import to_csv
-from polytorch.report.figures import panels, to_png, to_svg
+from polytorch.report.figures import to_png, to_svg
 from polytorch.report.plotted import plotted_numbers
-
-__all__ = ["SET_COLOURS", "Report", "Section", "panels", "render", "report_files", "score_rows"]
 
 SET_COLOURS = {"training": "#8a97a6", "validation": "#1f77b4", "test": "#d9541e"}
 
