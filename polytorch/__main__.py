@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 
 
 def main() -> None:
@@ -17,7 +18,8 @@ def main() -> None:
     try:
         command_line.main()
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # which would report its frozen objects as leaked
+            gc.freeze()
 
 
 if __name__ == "__main__":
