@@ -12,13 +12,16 @@ RULES = ("ols", "error")
 
 
 class ForwardSelection:
-    """Choose columns of `candidates`, [rows, n], to fit `targets`, [rows, outputs], with a bias.
-
-    Rule `ols` takes the column that, made orthogonal to those chosen, is best aligned with the
-    targets. Rule `error` takes column i for the row i of greatest error. The bias enters the fit,
-    but not the `ols` rule.
+    """Choose columns, one at a time, for a linear model with a bias.
 
     A step costs one product with the candidates, which are never rewritten. Use float64.
+
+    Args:
+        candidates: The columns to choose from, [rows, n].
+        targets: What the model is to fit, [rows, outputs].
+        rule: `ols` takes the column that, made orthogonal to those chosen, is best aligned with
+            the targets; the bias enters the fit, but not this rule. `error` takes column i for
+            the row i of greatest error.
     """
 
     def __init__(self, candidates: Tensor, targets: Tensor, rule: str = "ols") -> None:

@@ -18,8 +18,6 @@ class Evolution(Stepwise):
     `census` turns the bacteria, [n, genes], into curves of what their genes mean.
     """
 
-    can_end_early = True
-
     def __init__(
         self,
         stage: str,

@@ -1,17 +1,13 @@
 """Evaluations a second: the whole command for one case of the paper, beside the peers."""
 
 import json
-import logging
 import tempfile
 from functools import partial
 from pathlib import Path
 
-import evotorch
 import numpy as np
 import torch
-from evotorch.algorithms import SNES
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from torch import Tensor
 
 from polytorch.kernels import reference
 from polytorch.optim import minimize
@@ -49,27 +45,6 @@ def niapy_over_numpy() -> Measure:
     return evaluations, seconds, f"{peer.neurons / evaluations:.1f}"
 
 
-def evotorch_over_torch() -> Measure:
-    """SNES does little besides evaluating, and 1,000 genomes are a batch like ours."""
-    logging.getLogger("evotorch").setLevel(logging.WARNING)
-    layout, x, y = network_data()
-    (lower, upper), population, generations = layout.bounds(), 1000, 30
-
-    def cost(points: Tensor) -> Tensor:
-        return reference.cost(layout, x, y, points.clamp(lower, upper)).clamp(max=1e30)
-
-    problem = evotorch.Problem(
-        "min",
-        cost,
-        solution_length=layout.genes,
-        initial_bounds=(lower.tolist(), upper.tolist()),
-        vectorized=True,
-    )
-    searcher = SNES(problem, stdev_init=(upper - lower) / 4, popsize=population)
-    _, seconds = timed(lambda: searcher.run(generations))
-    return population * generations, seconds, "all 30"
-
-
 def mbfo_over_torch() -> Measure:
     layout, x, y = network_data()
     cost = partial(reference.cost, layout, x, y)
@@ -82,7 +57,6 @@ def main() -> None:
     peer = niapy_over_numpy()
     measures = command() | {
         "NiaPy's BFO over a NumPy network, one process": peer,
-        "EvoTorch's SNES over our torch reference": evotorch_over_torch(),
         "mBFO over our torch reference": mbfo_over_torch(),
     }
     heading("Search", "Evaluations", "Seconds", "A second", "Against NiaPy", "Neurons computed")
