@@ -6,6 +6,7 @@ Prices and limits are drawn at random. The figures are those of docs/copolymers.
 """
 
 import time
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -16,7 +17,6 @@ import polytorch
 from polytorch.tg.copolymers.design import search
 from polytorch.tg.copolymers.design.landscape import Landscape
 from polytorch.tg.copolymers.design.reading import EXAMPLE
-from polytorch.tg.copolymers.design.recipes import design
 from polytorch.tg.copolymers.design.stock import Stock
 from polytorch.tg.copolymers.mixtures import fox
 from polytorch.tg.model import TgModel
@@ -55,7 +55,7 @@ def few_monomers(model: TgModel) -> None:
         units, target_K = priced(smiles, seed, (0.35, 1))
         landscape = Landscape.of(Stock.of(units, model), model.mixing)
         foraged = search.refined(landscape, search.foraged(landscape, target_K, 3), target_K)
-        prices = design(units, target_K, 3, model)["price"][0], float(foraged.cost[0])
+        prices = polytorch.design(units, target_K, 3, model)["price"][0], float(foraged.cost[0])
         gaps.append(100 * (np.array(prices) / exhaustive(landscape, target_K) - 1))
     print(f"{len(smiles)} monomers, 3 components: price above exhaustive search's, in %")
     print(pd.DataFrame(gaps, columns=["design", "mBFO"]).agg(["mean", "max"]).round(2))
@@ -64,11 +64,13 @@ def few_monomers(model: TgModel) -> None:
 def many_monomers(model: TgModel) -> None:
     smiles, rows = ["".join(parts) for parts in product(BACKBONES, SIDES)], []
     start = time.process_time()
-    design(*priced(smiles, 0, (0.25, 0.45)), 4, model)
+    polytorch.design(*priced(smiles, 0, (0.25, 0.45)), 4, model)
     print(f"{len(smiles)} monomers, 4 components: {time.process_time() - start:.1f} s of CPU time")
+    landscape = Landscape.of(Stock.of(priced(smiles, 0, (1, 1))[0], model), model.mixing)
     for seed in range(PROBLEMS):
         units, target_K = priced(smiles, seed, (0.25, 0.45))
-        landscape = Landscape.of(Stock.of(units, model), model.mixing)
+        most, price = (torch.tensor(units[name].to_numpy()) for name in ("max", "price"))
+        landscape = replace(landscape, most=most, cost=landscape.cost._replace(ends=price))
         foraged, genes = (
             search.foraged(landscape, target_K, 4),
             search.Genes(landscape, target_K, 4),
