@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 import yaml
@@ -41,12 +41,23 @@ from polytorch.training.settings import RunSettings, dotted
 from polytorch.training.team import Team
 
 
+class Fit(Protocol):
+    """What every task's fit gives. It must pickle, to come back from another process."""
+
+    @property
+    def model(self) -> StoredModel: ...
+    @property
+    def predictions(self) -> pd.DataFrame: ...
+    @property
+    def metrics(self) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True)
 class Task:
     settings: type[RunSettings]
     read: Callable[..., pd.DataFrame]
     example: Callable[[Any], pd.DataFrame]
-    fit: Callable[[pd.DataFrame, Any, Session], Any]  # gives model, predictions and metrics
+    fit: Callable[[pd.DataFrame, Any, Session], Fit]
     report: Callable[[Any, Any], Report]
     main_error: str  # the score that a sweep minimises unless `objective` names another
     recipes: tuple[str, ...] = ("default", "paper")
@@ -180,7 +191,7 @@ def _fit(
     about: dict[str, Any],
     folder: Path | None,
     loggers: Sequence[Logger],
-) -> Any:
+) -> Fit:
     """The task's fit, from all of its devices. The model carries the metrics."""
     work = partial(_fit_on_one_device, table, settings, folder)
     count = len(devices.chosen(settings.trainer))
@@ -197,7 +208,7 @@ def _fit_on_one_device(
     folder: Path | None,
     loggers: Sequence[Logger],
     team: Team,
-) -> Any:
+) -> Fit:
     callbacks = partial(components.callbacks, settings, folder)
     session = Session(settings.trainer, folder, loggers, callbacks, team)
     with devices.current(session.device):

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 
 import polytorch
+from polytorch import config, tasks
 from polytorch.tg.example import example_table
 from polytorch.training import processes
 
@@ -46,6 +47,18 @@ def test_they_share_the_runs_of_a_single_stage(tmp_path, quick_starts):
         polytorch.fit_tg(example_table()[:40], overrides=overrides, out=tmp_path / str(count))
     assert results(tmp_path / "2") == results(tmp_path / "1")
     assert len(list(tmp_path.glob("2/checkpoints/holdout-runs*"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("task", "budget"), [("dma", ["rbf.iterations=2"]), ("table", ["recipe=rbf", "rbf.centres=9"])]
+)
+def test_the_other_tasks_give_the_same_model_too(quick_starts, task, budget):
+    one, two = (config.compose(task, [*budget, f"trainer.devices={count}"]) for count in (1, 2))
+    table = tasks.read_table(one)
+    table = table[:: len(table) // 60]
+    alone, shared = (tasks.fit_model(table, settings) for settings in (one, two))
+    assert shared.metrics == alone.metrics
+    assert shared.predict(table).equals(alone.predict(table))
 
 
 def test_a_run_that_two_devices_began_ends_on_one(tmp_path, small_dma, quick_starts):
