@@ -20,7 +20,7 @@ from polytorch.regression.settings import SMOOTHNESS, RbfSettings
 LIKELIHOOD_ROWS = 1000  # enough to settle the widths and amplitudes
 ROUGH_ROWS, FINE_STEPS = 400, 30  # all steps but the last take fewer rows, at a tenth of the cost
 BEND_LEEWAY = 0.25  # tuned on the diabetes and Friedman sets
-MAX_ACTIVATIONS = 10**8  # rows × centres, which take 800 MB
+MAX_ACTIVATIONS = 5 * 10**7  # rows × centres, which take 400 MB
 ROUNDING = 1e-9  # noise below this share of the amplitudes would leave float64 too few digits
 OUTLIER = 4.0  # standard deviations
 REWEIGHTINGS = 2
