@@ -35,10 +35,7 @@ class Atom:
     degree: int = 0  # heavy neighbours
     depth: int = 0  # bonds between it and the main chain
     joints: int = 0  # how many of those are rotatable
-
-    @property
-    def saturated(self) -> bool:
-        return all(bond.order == 1 for bond in self.bonds)
+    saturated: bool = True  # whether all its bonds are single
 
     @property
     def neighbours(self) -> list["Atom"]:
@@ -74,6 +71,7 @@ def graph(chain: Chain) -> dict[int, Atom]:
             if order == 1.5 and not (atom.aromatic and other.aromatic):
                 order = 1.0
             atom.bonds.append(Bond(other, order, bond.IsInRing()))
+            atom.saturated &= order == 1
     turning = set(filter(_turns, atoms.values()))
     for atom in turning:
         atom.hinges = [

@@ -7,13 +7,14 @@ the results.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 from polytorch.tg.chemistry.chain import Chain
 from polytorch.tg.chemistry.graph import Atom
 from polytorch.tg.descriptors.groups import Group, cohesive_energy, vdw_volume
+from polytorch.tg.descriptors.shares import shares
 
 Values = Iterator[tuple[str, float]]
 
@@ -64,7 +65,7 @@ def structure(chain: Chain, graph: dict[int, Atom], groups: list[Group]) -> dict
         _hindrance(repeat),
         _substitution(repeat),
         _side_chains(repeat),
-        _groups(repeat),
+        shares(repeat.atoms),
         _linkage(chain, graph),
         [("unlisted_share", sum(not group.listed for group in groups) / len(graph))],
     )
@@ -86,7 +87,7 @@ def _size_and_cohesion(repeat: Repeat, volume: float, energy: float) -> Values:
     yield "vdw_volume_per_atom", volume / n
     yield "cohesive_energy_per_atom", energy / n
     yield "charge", sum(map(_charge, atoms)) / n
-    yield "dipoles", sum(_charge(atom) for atom in atoms if _is_lone_end(atom)) / n
+    yield "dipoles", sum(_charge(a) for a in atoms if a.degree == 1 and _is_lone_end(a)) / n
 
 
 def _flexibility(repeat: Repeat, volume: float, energy: float) -> Values:
@@ -116,9 +117,12 @@ def _kinds_of_hinge(repeat: Repeat) -> Values:
         yield f"{name}_plain_hinges", sum(_is_plain(a) and _is_plain(b) for a, b in hinges) / 2 / n
     yield "main_aryl_hinges", sum(a.aromatic for a, _ in main) / n
     yield "main_hetero_hinges", sum("C" not in (a.symbol, b.symbol) for a, b in main) / 2 / n
-    yield "main_blocked_hinges", sum(_ortho(a) * _ortho(b) for a, b in main) / 2 / n
-    between_aryls = (a for a in repeat.main if all(bond.to.aromatic for bond in a.bonds))
-    yield "main_swivels", sum(map(_is_plain, between_aryls)) / n
+    yield (
+        "main_blocked_hinges",
+        sum(_ortho(a) * _ortho(b) for a, b in main if a.rings and b.rings) / 2 / n,
+    )
+    between_aryls = (all(b.to.aromatic for b in a.bonds) for a in repeat.main if _is_plain(a))
+    yield "main_swivels", sum(between_aryls) / n
 
 
 def _hindrance(repeat: Repeat) -> Values:
@@ -188,56 +192,6 @@ def _side_chains(repeat: Repeat) -> Values:
         yield f"{reach}_polar", polar / total
 
 
-# Counted apart for the main chain and the side groups
-_PLACED: dict[str, Callable[[Atom], float]] = {
-    "ring": lambda a: a.rings > 0,
-    "aromatic": lambda a: a.aromatic,
-    "fused": lambda a: a.rings > 1,
-    "alicyclic": lambda a: a.rings > 0 and not a.aromatic,
-    "puckering": lambda a: a.rings and a.saturated and _saturated_ring_bonds(a) / 2,
-    "methylene": lambda a: a.symbol == "C" and a.hydrogens == 2 and not a.rings,
-    "unbranched": lambda a: a.degree == 2 and not a.rings and all(b.to.degree < 3 for b in a.bonds),
-    "tertiary": lambda a: a.degree == 3 and a.saturated,
-    "quaternary": lambda a: a.degree == 4 and a.symbol == "C",
-    "alkene": lambda a: a.symbol == "C" and _doubly_bonded(a, "C"),
-    "carbonyl": lambda a: a.carbonyl,
-    "ester": lambda a: a.symbol == "O" and a.degree == 2 and _acyls(a) > 0,
-    "ether": lambda a: a.symbol in ("O", "S") and a.degree == 2 and not (a.rings or _acyls(a)),
-    "donor": lambda a: a.symbol in ("N", "O") and a.hydrogens > 0,
-}
-_ANYWHERE: dict[str, Callable[[Atom], float]] = {
-    "oxygen": lambda a: a.symbol == "O",
-    "nitrogen": lambda a: a.symbol == "N",
-    "sulfur": lambda a: a.symbol == "S",
-    "silicon": lambda a: a.symbol == "Si",
-    "phosphorus": lambda a: a.symbol == "P",
-    "fluorine": lambda a: a.symbol == "F",
-    "heavy_halogen": lambda a: a.symbol in ("Cl", "Br", "I"),
-    "ring": lambda a: a.rings > 0,
-    "amide": lambda a: a.symbol == "N" and _acyls(a) > 0,
-    "imide": lambda a: a.symbol == "N" and _acyls(a) > 1,
-    "amide_donor": lambda a: a.symbol == "N" and a.hydrogens > 0 and _acyls(a) > 0,
-    "hydroxyl": lambda a: a.symbol == "O" and a.hydrogens > 0,
-    # The carbon of a carbonate, urethane or urea
-    "carbonic": lambda a: a.carbonyl and all(bond.to.symbol in ("O", "N") for bond in a.bonds),
-    "heteroaromatic": lambda a: a.aromatic and a.symbol != "C",
-    "nitrile": lambda a: a.symbol == "N" and a.bonds[0].order == 3,
-    "sulfonyl": lambda a: a.symbol == "O" and _doubly_bonded(a, "S", "P"),
-    "methyl": lambda a: a.hydrogens == 3,
-    "methyl_at_1": lambda a: a.hydrogens == 3 and a.depth == 1,
-}
-
-
-def _groups(repeat: Repeat) -> Values:
-    for prefix, atoms, tests in (
-        ("main_", repeat.main, _PLACED),
-        ("side_", repeat.side, _PLACED),
-        ("", repeat.atoms, _ANYWHERE),
-    ):
-        for name, test in tests.items():
-            yield f"{prefix}{name}_share", sum(map(test, atoms)) / len(repeat.atoms)
-
-
 def _linkage(chain: Chain, graph: dict[int, Atom]) -> Values:
     """Lone rings that carry the main chain straight on, and those that bend it, and small ones."""
     straight = [
@@ -267,14 +221,15 @@ def _openness(atom: Atom) -> float:
 
 def crowdings(hinges: list[tuple[Atom, Atom]]) -> list[float]:
     """For each rotatable bond, the product of the bulk on its two ends."""
-    return [_crowding(a, b) * _crowding(b, a) for a, b in hinges]
+    ends = {(a, b): _crowding(a, b) for a, b in hinges}
+    return [ends[a, b] * ends[b, a] for a, b in hinges]
 
 
 def _crowding(atom: Atom, across: Atom) -> float:
     """The bulk on one end of a bond."""
     others = atom.neighbours
     others.remove(across)
-    return sum(_bulk(other) * (0.7 + 0.3 * other.degree) for other in others)
+    return sum([_BULK.get(other.symbol, 1.0) * (0.7 + 0.3 * other.degree) for other in others])
 
 
 def _rigid_pieces(atoms: list[Atom]) -> Iterator[int]:
@@ -296,15 +251,18 @@ def _bulk(atom: Atom) -> float:
 
 
 def _charge(atom: Atom) -> float:
-    own = _PULL.get(atom.symbol, 0)
-    return abs(sum(bond.order * (_PULL.get(bond.to.symbol, 0) - own) for bond in atom.bonds))
+    own, charge = _PULL.get(atom.symbol, 0), 0.0
+    for other, order, _ in atom.bonds:
+        if other.symbol != atom.symbol:
+            charge += order * (_PULL.get(other.symbol, 0) - own)
+    return abs(charge)
 
 
 def _is_lone_end(atom: Atom) -> bool:
     """An end atom whose dipole no twin cancels: chlorine in PVC, but not fluorine in PTFE."""
-    bond, *others = atom.bonds
+    (bond,) = atom.bonds
     twins = sum(other.symbol == atom.symbol for other in bond.to.neighbours) - 1
-    return not others and (bond.order > 1 or not twins)
+    return bond.order > 1 or not twins
 
 
 def _is_plain(atom: Atom) -> bool:
@@ -316,16 +274,4 @@ def _kind(atom: Atom) -> tuple[str, int, int, bool]:
 
 
 def _ortho(atom: Atom) -> int:
-    return sum(bond.in_ring and bond.to.degree > 2 for bond in atom.bonds)
-
-
-def _acyls(atom: Atom) -> int:
-    return sum(bond.to.carbonyl for bond in atom.bonds)
-
-
-def _doubly_bonded(atom: Atom, *symbols: str) -> bool:
-    return any(bond.order == 2 and bond.to.symbol in symbols for bond in atom.bonds)
-
-
-def _saturated_ring_bonds(atom: Atom) -> int:
-    return sum(bond.in_ring and bond.to.saturated for bond in atom.bonds)
+    return atom.rings and sum(bond.in_ring and bond.to.degree > 2 for bond in atom.bonds)
