@@ -76,7 +76,9 @@ def run(args: argparse.Namespace) -> None:
     elif model.task == "dma":
         result = _moduli(model, args)
     else:
-        raise InputError(f"{args.model} is no DMA, Tg or table model. Open it with polytorch.load.")
+        raise InputError(
+            f"{args.model} is a Prony series. In Python, polytorch.load(path).predict gives its moduli."
+        )
     if sources := model.info["sources"]:
         more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
         notice(f"The model was trained on {sources[0]}{more}.")

@@ -23,6 +23,7 @@ from polytorch.tg.descriptors.batches import Row
 from polytorch.tg.descriptors.words import in_words
 from polytorch.tg.inputs import Inputs
 from polytorch.tg.known import KnownPolymers, Polymer
+from polytorch.tg.spelling import spelled_out
 
 POSSIBLE_K = (50.0, 1000.0)  # no polymer's Tg lies outside
 TG = Target("tg", unit="K", transform="log", possible=POSSIBLE_K, symbol="Tg")
@@ -86,12 +87,14 @@ class TgModel(StoredModel):
             `tg_K`, `tg_low_K`, `tg_high_K`, `in_domain` and `note`, with the table's index. A row
             that gets no number keeps its place, with the reason in `note`. `measured_K` is the
             value that the model learned if it knows the polymer, and `nearest` names the most
-            similar ones that it knows.
+            similar ones that it knows. Where the table has names, BigSMILES or monomers,
+            `repeat_unit` shows the structure that was used.
         """
         predict = partial(self.predict_homopolymers, progress=progress, processes=processes)
         if self._descriptors is None:
             return predict(table)
-        return predict_polymers(table, self.mixing, predict, ["meso_fraction", *self.columns])
+        results = predict_polymers(table, self.mixing, predict, ["meso_fraction", *self.columns])
+        return pd.concat([results, spelled_out(table)], axis="columns")
 
     def predict_homopolymers(
         self, table: pd.DataFrame, progress: bool = False, processes: int = 1

@@ -39,6 +39,7 @@ class Repeat:
     # Each rotatable bond stands here twice, once from either end.
     main_hinges: list[tuple[Atom, Atom]]
     side_hinges: list[tuple[Atom, Atom]]
+    freedom: dict[tuple[Atom, Atom], float]  # of each of those
 
     @classmethod
     def of(cls, chain: Chain, graph: dict[int, Atom]) -> Self:
@@ -51,6 +52,7 @@ class Repeat:
             length=len(chain.path) - 1,
             main_hinges=[(a, b) for a, b in hinges if a.backbone and b.backbone],
             side_hinges=[(a, b) for a, b in hinges if not (a.backbone and b.backbone)],
+            freedom={(a, b): _freedom(a, b) for a, b in hinges},
         )
 
 
@@ -94,7 +96,7 @@ def _flexibility(repeat: Repeat, volume: float, energy: float) -> Values:
     n, mass = len(repeat.atoms), sum(atom.mass for atom in repeat.atoms)
     parts = repeat.main_hinges, repeat.side_hinges
     rotatable = [len(hinges) / 2 for hinges in parts]
-    free = [sum(_freedom(*hinge) for hinge in hinges) / 2 for hinges in parts]
+    free = [sum(map(repeat.freedom.__getitem__, hinges)) / 2 for hinges in parts]
     for name, (main, side) in (("rotatable", rotatable), ("freedom", free)):
         yield name, (main + side) / n
         yield f"main_{name}", main / n
@@ -184,7 +186,7 @@ def _side_chains(repeat: Repeat) -> Values:
         weights = {atom: fading**atom.joints for atom in repeat.atoms}
         total = sum(weights.values())
         bulk = sum(weight * _bulk(atom) for atom, weight in weights.items())
-        free = sum(weights[a] * _freedom(a, b) for a, b in repeat.main_hinges + repeat.side_hinges)
+        free = sum(weights[a] * freedom for (a, _), freedom in repeat.freedom.items())
         polar = sum(weight for atom, weight in weights.items() if atom.symbol in ("O", "N", "Cl"))
         yield f"log_{reach}_bulk", math.log(bulk / repeat.length)
         yield f"{reach}_freedom", free / 2 / total
