@@ -23,7 +23,6 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import RBFInterpolator
 
 import polytorch
-from polytorch.dma.set_points import temperature_levels
 from polytorch.dma.simulation import FREQUENCIES_HZ, GAS_CONSTANT, complex_modulus, simulate
 
 MODULI = ["storage_Pa", "loss_Pa"]
@@ -80,6 +79,8 @@ def accuracy() -> None:
 
 def between() -> None:
     """Keep a few evenly spread isotherms, and predict the others."""
+    from polytorch.dma.set_points import temperature_levels  # `cost` must run on 0.1.0 too
+
     rows = []
     for (name, table), count in ((file, count) for file in files() for count in (3, 4, 6)):
         isotherm = temperature_levels(table["temperature_K"].to_numpy())
