@@ -34,7 +34,15 @@ class Regressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn y, [rows] or [rows, targets], from every column of X, [rows, inputs]."""
+        """Learn y from every column of X.
+
+        Args:
+            X: The inputs, [rows, inputs].
+            y: The targets, [rows] or [rows, targets].
+
+        Returns:
+            The fitted estimator itself.
+        """
         x, values = validate_data(
             self, X, y, dtype=float, multi_output=True, y_numeric=True, ensure_min_samples=MIN_ROWS
         )
@@ -52,11 +60,25 @@ class Regressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """A value for each row of X, shaped like the y that was fitted."""
+        """Predict the targets.
+
+        Args:
+            X: The inputs, [rows, inputs].
+
+        Returns:
+            [rows] or [rows, targets], like the y that was fitted.
+        """
         return self._predicted(X, [""])[0]
 
     def predict_interval(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper ends of the 90% intervals, each shaped like `predict`'s result."""
+        """Predict a 90% interval for each target.
+
+        Args:
+            X: The inputs, [rows, inputs].
+
+        Returns:
+            The lower ends and the upper ends, each shaped like the result of `predict`.
+        """
         low, high = self._predicted(X, ["_low", "_high"])
         return low, high
 

@@ -18,7 +18,7 @@ from polytorch.table.featuriser import Featurised, featurise
 
 
 class TableModel(StoredModel):
-    """A `Regressor` for each target.
+    """Predicts some columns of a table from the others, with a regressor for each target.
 
     `info` names the `targets`, the `numeric` input columns and the `smiles` column, if any.
     """
@@ -72,9 +72,13 @@ class TableModel(StoredModel):
         return results.assign(in_domain=inside, note=notes).set_axis(table.index)
 
     def encode(self, table: pd.DataFrame) -> Tensor:
-        """The rows of a table as the one tensor that `forward` takes, [rows, features].
+        """Turn a table into the one tensor that `forward` takes.
 
-        For a model without SMILES, that is just the columns `info["numeric"]` in that order.
+        Args:
+            table: The rows, as for `predict`.
+
+        Returns:
+            [rows, features]. Without SMILES, these are the columns `info["numeric"]` in that order.
         """
         features, regressors = self._featurise(table).features, self.by_target.values()
         fingerprints = [r.encode(features)[:, len(r.shares) :] for r in regressors]
@@ -83,7 +87,14 @@ class TableModel(StoredModel):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        """Rows from `encode` -> [rows, targets]. It passes `torch.export`, and checks no domain."""
+        """Predict from tensors alone, with no interval or domain check. It passes `torch.export`.
+
+        Args:
+            x: The result of `encode`, [rows, features].
+
+        Returns:
+            The targets in their own units, [rows, targets].
+        """
         names, regressors = self.info["features"], self.by_target.values()
         values, *fingerprints = x.split([len(names), *(r.environments for r in regressors)], dim=1)
         outputs = [
@@ -93,11 +104,26 @@ class TableModel(StoredModel):
         return torch.stack(outputs, dim=1)
 
     def sensitivity(self, target: str | None = None) -> pd.Series:
-        """Each input's PaD share in percent, largest first. Of several targets, name one."""
+        """How much each input matters, by the partial-derivative method (PaD).
+
+        Args:
+            target: Which one, if the model has several.
+
+        Returns:
+            Each input's share in percent, largest first.
+        """
         return self._regressor(target).sensitivity()
 
     def to_python(self, member: int = 0, target: str | None = None) -> str:
-        """One MLP, counted from the fittest, as the source of a function that needs only `math`."""
+        """Write one of the model's MLPs as Python.
+
+        Args:
+            member: Which MLP, counted from 0 for the fittest.
+            target: Which one, if the model has several.
+
+        Returns:
+            The source of a function `predict` that needs only `math`.
+        """
         purpose = "The target, from a mapping that has each name in INPUTS."
         return python_source(self._regressor(target), member, "predict", purpose)
 
