@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> None:
         result = _moduli(model, args)
     else:
         raise InputError(
-            f"{args.model} is a Prony series. In Python, polytorch.load(path).predict gives its moduli."
+            f"{args.model} is a Prony series. In Python, polytorch.load(path).predict evaluates it."
         )
     if sources := model.info["sources"]:
         more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""

@@ -22,7 +22,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def shell(line):
-    line = line.replace("polytorch", f"{shlex.quote(sys.executable)} -u -m polytorch")
+    # Without -B, a limit on the size of files would leave cut-off bytecode for later tests.
+    line = line.replace("polytorch", f"{shlex.quote(sys.executable)} -B -u -m polytorch")
     return subprocess.run(line, shell=True, capture_output=True, text=True)
 
 
