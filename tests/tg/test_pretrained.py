@@ -108,6 +108,11 @@ def test_one_percent_of_a_comonomer_shifts_tg_as_the_fox_equation_does(predict, 
     assert diluted_K == pytest.approx(1 / (0.99 / host_K + 0.01 / guest_K), abs=5)
 
 
+def test_one_methyl_in_200_carbons_leaves_polyethylene_as_it_is(predict):
+    pure_K, branched_K = predict("*CC*", f"*{'C' * 199}C(C)*")["tg_K"]
+    assert branched_K == pytest.approx(pure_K, abs=3)
+
+
 def test_tacticity_counts_where_it_was_measured_and_is_noted_elsewhere(model):
     pmma, polystyrene = "*CC(*)(C)C(=O)OC", "*CC(*)c1ccccc1"
     table = pd.DataFrame(
@@ -127,3 +132,8 @@ def test_the_model_learned_the_table_that_ships(model):
     learned = [value.tg_K for polymer in model.known.polymers for value in polymer.values]
     assert sorted(learned) == sorted(measured_table()["tg_K"])
     assert SHIPPED_TG.stat().st_size < 5e6
+
+
+def test_the_model_learned_todays_descriptors(model):
+    some = pd.DataFrame({"smiles": [polymer.smiles for polymer in model.known.polymers[::10]]})
+    assert model.estimate(model.inputs(some))["distance"].max() < 1e-6

@@ -36,7 +36,8 @@ class Repeat:
     main: list[Atom]
     side: list[Atom]
     length: int
-    # Each rotatable bond stands here twice, once from either end.
+    # Each rotatable bond stands here twice, once from either end. In a repeat of two main-chain
+    # atoms, two bonds join the same pair.
     main_hinges: list[tuple[Atom, Atom]]
     side_hinges: list[tuple[Atom, Atom]]
     freedom: dict[tuple[Atom, Atom], float]  # of each of those
@@ -182,11 +183,12 @@ def _side_chains(repeat: Repeat) -> Values:
         yield f"past_{count}_or_more_joints", sum(joint >= count for joint in joints) / n
     yield "log_joints_per_atom", math.log1p(sum(joints) / n)
 
+    hinges = repeat.main_hinges + repeat.side_hinges
     for reach, fading in (("near", 0.5), ("wide", 0.75)):
         weights = {atom: fading**atom.joints for atom in repeat.atoms}
         total = sum(weights.values())
         bulk = sum(weight * _bulk(atom) for atom, weight in weights.items())
-        free = sum(weights[a] * freedom for (a, _), freedom in repeat.freedom.items())
+        free = sum(weights[a] * repeat.freedom[a, b] for a, b in hinges)
         polar = sum(weight for atom, weight in weights.items() if atom.symbol in ("O", "N", "Cl"))
         yield f"log_{reach}_bulk", math.log(bulk / repeat.length)
         yield f"{reach}_freedom", free / 2 / total

@@ -29,6 +29,7 @@ def overlap(a, b):
     [
         ("*C*", "main_rotatable", 1),
         ("*C*", "freedom", 1),
+        ("*C*", "near_freedom", 1),
         ("*C*", "log_mass_per_rotatable", math.log(14.027 / 1.02)),
         (PS, "main_rotatable", 2 / 8),
         (PS, "side_rotatable", 1 / 8),
