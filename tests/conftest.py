@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -5,6 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from hypothesis import settings
+
+# The tests run in several processes, whose threads would otherwise wait for each other's cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(50_000)  # as the command does, since torch's many objects make collections slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -10,7 +10,15 @@ def example_table(rows: int = 300, noise: float = 0.03, seed: int = 0) -> pd.Dat
     """Viscosity by temperature, molar mass and shear rate, with constants like polystyrene's.
 
     It follows the WLF law in temperature, the 3.4th power of the molar mass, and Cross's law of
-    shear thinning. The noise is relative.
+    shear thinning.
+
+    Args:
+        rows: How many random conditions.
+        noise: The standard deviation of the viscosity's relative error.
+        seed: Of the conditions and the noise.
+
+    Returns:
+        The three inputs, and `viscosity_Pa_s`.
     """
     random = np.random.default_rng(seed)
     temperature, mass = random.uniform(430, 520, rows), random.uniform(60, 400, rows)

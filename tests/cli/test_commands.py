@@ -80,7 +80,7 @@ def test_a_dma_model_with_further_inputs_asks_for_a_file(capsys, small_dma):
 
 
 def test_predict_carries_the_users_columns_and_bad_rows_along(printed):
-    Path("new.csv").write_text("id,smiles,note\n007,*CC(*)Cl,=1+1\n008,PVC,\n")
+    Path("new.csv").write_text("id,smiles,note\n007,*CC(*)Cl,=1+1\n008,*CC(,\n")
     rows = printed("predict", "tg.model", "new.csv")
     assert list(rows["id"]) == ["007", "008"]
     assert rows["given_note"][0] == "'=1+1"

@@ -105,4 +105,4 @@ def test_forward_exports_with_a_dynamic_batch_and_runs_in_onnxruntime(task, tabl
     np.testing.assert_allclose(program.module()(x).detach(), expected, atol=1e-9)
     pytest.importorskip("onnxruntime")
     (outputs,) = torch.onnx.export(program, verbose=False)(x)
-    np.testing.assert_allclose(outputs, expected, atol=1e-5)
+    np.testing.assert_allclose(outputs, expected, rtol=1e-6, atol=1e-5)  # constants become float32
