@@ -1,27 +1,147 @@
+"""The manual: its examples run as written, and it covers the settings and the public names."""
+
 import re
+import runpy
 from dataclasses import asdict
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
+import yaml
 
+import polytorch
+from polytorch.cli import main as command_line
 from polytorch.tasks import TASKS
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+reader = runpy.run_path(str(ROOT / "scripts" / "follow_page.py"))
 
 
-def test_the_building_blocks_examples_run_and_their_assertions_hold():
-    page = (DOCS / "building-blocks.md").read_text(encoding="utf-8")
+@pytest.fixture
+def follow(tmp_path, monkeypatch):
+    """Follows a page in an empty folder. `follow_page.follow` says which commands are left out."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setenv("PL_GLOBAL_SEED", "0")  # so that what seed_everything sets is taken back
     torch.manual_seed(0)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names := {})
+    return lambda page: reader["follow"](ROOT / page)
+
+
+@pytest.mark.usefixtures("blank_reports")
+def test_the_readme_runs(follow):
+    names = follow("README.md")
+    assert names["loss"] < 0.4  # the best constant misses 0.7
+    runs = {report.parent.name.partition("-")[0] for report in Path("runs").glob("*/report.html")}
+    assert runs == {"dma", "table", "analyze", "prony", "design"}
+
+
+def test_the_dma_tutorial_gives_what_it_quotes(follow, capsys):
+    names, page = follow("docs/tutorials/dma.md"), text_of(DOCS / "tutorials" / "dma.md")
+    groups = pd.read_csv("results/groups.csv").query("quantity == 'tan_delta_peak_C'")
+    quoted = dict(re.findall(r"\| `(\w+)` \| ([\d.]+) \|", page))
+    assert groups.set_index("group")["mean"].to_dict() == pytest.approx(
+        {group: float(tg) for group, tg in quoted.items()}, abs=0.1
+    )
+    printed = "".join(capsys.readouterr()) + text_of(Path("demo/ramps/wet_1.csv"))
+    for block in re.findall(r"```text\n(.*?)```", page, re.S):
+        assert [line for line in block.splitlines() if line not in printed] == []
+    assert "*VISCOELASTIC" in text_of(Path("card/abaqus.inp"))
+    assert names["moduli"].loc[0, "in_range"]
+
+
+@pytest.mark.usefixtures("blank_reports")
+def test_the_tg_tutorial_learns_from_the_readers_rows_and_meets_its_target(follow):
+    names = follow("docs/tutorials/tg.md")
+    before, after = names["before"].iloc[0], names["after"].iloc[0]
+    assert after["tg_K"] == pytest.approx(273.15 + 20, abs=10)  # between HDI-4 and HDI-6
+    assert after["tg_high_K"] - after["tg_low_K"] < before["tg_high_K"] - before["tg_low_K"]
+    recipes = pd.read_csv("recipes/recipes.csv")
+    assert {*recipes.loc[0, ["name_1", "name_2"]]} == {"styrene", "butyl acrylate"}
+
+
+def test_in_the_lightning_tutorial_mbfo_misses_fewer_rows_than_adam(follow):
+    names = follow("docs/tutorials/lightning.md")
+    assert names["after"][0] < names["before"][0] < 0.6
+    assert Path("misses.svg").exists()
+
+
+@pytest.mark.usefixtures("blank_reports")
+def test_in_the_sweep_tutorial_local_search_wins_and_optuna_finds_a_value(follow):
+    follow("docs/tutorials/sweeps.md")
+    without, with_it = (
+        yaml.safe_load(text_of(Path(f"runs/search/{job}/metrics.json"))) for job in (0, 1)
+    )
+    assert with_it["training"]["mae_K"] < without["training"]["mae_K"]
+    best = yaml.safe_load(text_of(Path("runs/tune/optimization_results.yaml")))["best_params"]
+    assert 0.1 <= best["mlp.weight_bound"] <= 2
+
+
+@pytest.mark.usefixtures("blank_reports")
+def test_the_dma_papers_page_gives_what_it_quotes(follow):
+    follow("docs/papers/kopal-2019.md")
+    page = text_of(DOCS / "papers" / "kopal-2019.md")
+    rows = {
+        cells[1]: cells[3:]
+        for cells in (re.split(r" ?\| ?", line) for line in page.splitlines())
+        if cells[1:]
+    }
+    for column, run in enumerate(("three", "default")):
+        metrics = yaml.safe_load(text_of(Path("kopal", run, "metrics.json")))
+        assert metrics["neurons"] == pytest.approx(int(rows["Hidden neurons"][column]), rel=0.05)
+        assert metrics["test"]["R"] == pytest.approx(float(rows["R, test"][column]), abs=5e-5)
+
+
+def test_the_building_blocks_examples_run_and_their_assertions_hold(follow):
+    names = follow("docs/building-blocks.md")
     assert names["result"].cost.min() < names["y"].var()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_every_command_parses_and_is_quoted_for_any_shell(page):
+    for language, _, block in reader["FENCED_BLOCK"].findall(text_of(page)):
+        if language == "sh":
+            # cmd.exe knows no single quotes.
+            assert re.findall(r".*'.*", re.sub(r'"[^"]*"', "", block)) == []
+            for arguments in reader["commands"](block):
+                command_line._parse(arguments)
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_every_setting_is_in_the_manual(task):
     pages = (f"{task}.md", "regression.md", "training.md", "building-blocks.md")
-    manual = "".join((DOCS / page).read_text(encoding="utf-8") for page in pages)
+    manual = "".join(text_of(DOCS / page) for page in pages)
     sections = [part for part in asdict(TASKS[task].settings()).values() if isinstance(part, dict)]
     assert [
         key for part in sections for key in part if not re.search(rf"[.`]{key}\b", manual)
     ] == []
+
+
+def test_every_picture_is_shown_and_small():
+    shown = {name for page in PAGES for name in re.findall(r"images/([^)]+)\)", text_of(page))}
+    sizes = {picture.name: picture.stat().st_size for picture in (DOCS / "images").iterdir()}
+    assert sizes.keys() == shown
+    assert max(sizes.values()) < 60_000
+
+
+def test_every_public_name_is_in_the_api_reference():
+    public = {
+        f"{module.__name__}.{name}"
+        for module in (polytorch, polytorch.nn, polytorch.optim)
+        for name in module.__all__
+        if callable(getattr(module, name))
+    }
+    assert public - api_reference().keys() == set()
+
+
+def text_of(path):
+    return path.read_text(encoding="utf-8")
+
+
+def api_reference():
+    """The options of each name that mkdocstrings documents."""
+    pages = "".join(text_of(page) for page in (DOCS / "api").glob("*.md"))
+    entries = re.findall(r"^::: (\S+)(?:\n +options: (.*))?", pages, re.M)
+    return {name: yaml.safe_load(options) or {} for name, options in entries}
