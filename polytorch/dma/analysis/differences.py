@@ -24,7 +24,8 @@ ONE_SPECIMEN = Tolerance(1.0, 1.15)  # heated and cooled
 
 SHIFTS_K = np.linspace(-80, 80, 641)
 KELVIN_PER_DECADE = 5.0  # how far a glass transition typically moves with frequency
-NEAR_DECADES, NEAR_K = 0.3, 1.5  # frequencies and isotherms this close are compared
+NEAR_DECADES, NEAR_K = 0.3, 1.5  # frequencies and isotherms this close are compared as they are
+FAR_DECADES = 1.35  # up to here, ramps are first carried to the frequency between them
 BINS = 80
 SHAPE_NOISE = 0.02  # in log modulus: how much the curves of specimens differ in shape
 
@@ -49,12 +50,13 @@ def difference(one: Rows, other: Rows, tolerance: Tolerance = SPECIMENS) -> str:
     """How two series differ, as a clause. Empty if they agree, or share no conditions.
 
     They are compared along temperature at up to three frequencies that both have. Series with too
-    few temperatures are compared along frequency. Most of the comparisons must find a difference.
+    few temperatures are compared along frequency, and series that share no frequency at one that
+    lies between theirs. Most of the comparisons must find a difference.
     """
-    for pairs in (_ramps(one, other), _isotherms(one, other)):
+    for way, own in ((_ramps, tolerance), (_isotherms, tolerance), (_distant_ramps, SPECIMENS)):
         found = []
-        for first, second, allowance_K, where in pairs:
-            wider = tolerance._replace(shift_K=tolerance.shift_K + allowance_K)
+        for first, second, allowance_K, where in way(one, other):
+            wider = own._replace(shift_K=own.shift_K + allowance_K)
             if (verdict := _compare(first, second, wider, where)) is not None:
                 found.append(verdict)
         if found:
@@ -67,10 +69,27 @@ Pair = tuple[Floats, Floats, float, str]  # two curves, a further shift to allow
 
 
 def _ramps(one: Rows, other: Rows) -> Iterator[Pair]:
-    sets = [_by(rows.decades, frequency_levels(10**rows.decades)) for rows in (one, other)]
-    for first, second, apart in _matched(sets[0], sets[1], NEAR_DECADES):
+    for first, second, apart in _matched(_by_frequency(one), _by_frequency(other), NEAR_DECADES):
         a, b = (_binned(r.temperature, r.logs) for r in (one.take(first), other.take(second)))
         yield a, b, 4 * KELVIN_PER_DECADE * apart, ""
+
+
+def _distant_ramps(one: Rows, other: Rows) -> Iterator[Pair]:
+    """The size of the modulus halfway between two frequencies, as each ramp's own loss implies it.
+
+    By the Kramers-Kronig relations, d ln |E*| / d ln f is about 2δ/π.
+    """
+    if one.logs.shape[1] < 2:
+        return
+    for first, second, apart in _matched(_by_frequency(one), _by_frequency(other), FAR_DECADES):
+        ramps = one.take(first), other.take(second)
+        middle, curves = np.mean([rows.decades.mean() for rows in ramps]), []
+        for temperature, decades, logs in ramps:
+            delta = np.arctan(np.exp(logs[:, 1]))
+            size = logs[:, 0] - np.log(np.cos(delta))
+            size += 2 * delta / np.pi * np.log(10) * (middle - decades)
+            curves.append(_binned(temperature, size[:, None]))
+        yield curves[0], curves[1], KELVIN_PER_DECADE * apart, ""
 
 
 def _isotherms(one: Rows, other: Rows) -> Iterator[Pair]:
@@ -82,6 +101,10 @@ def _isotherms(one: Rows, other: Rows) -> Iterator[Pair]:
         parts = one.take(first), other.take(second)
         a, b = (_binned(-KELVIN_PER_DECADE * rows.decades, rows.logs) for rows in parts)
         yield a, b, 2 * apart, f"{parts[0].temperature.mean():.0f} K"
+
+
+def _by_frequency(rows: Rows) -> dict[float, np.ndarray]:
+    return _by(rows.decades, frequency_levels(10**rows.decades))
 
 
 def _by(values: Floats, levels: np.ndarray) -> dict[float, np.ndarray]:

@@ -28,7 +28,7 @@ MIN_STEEPNESS_PER_TAN_DELTA = 3.0
 # relaxations overlap, so they seldom have a level one.
 PLATEAU, LINEAR_PLATEAU, SECONDARY_PLATEAU = 0.3, 0.6, 0.8
 MIN_GLASS_STEEPNESS = 4.0  # secondary relaxations have 1 to 2.5, and a glass transition 6 to 200
-MIN_GLASS_FALL = 1.3
+MIN_GLASS_FALL, LONE_ROW_FALL = 1.3, 10.0
 
 
 @dataclass(frozen=True)
@@ -117,13 +117,18 @@ def _extents(curves: Curves, tops: list[int]) -> list[Extent]:
 
 
 def _is_borne_out(curves: Curves, at: Extent) -> bool:
-    """Whether the peak spans several measured temperatures, and the storage modulus falls there."""
+    """Whether the peak spans measured temperatures, and the storage modulus falls there.
+
+    One temperature is enough only where the modulus falls further than a faulty reading could.
+    """
     cold, hot = curves.temperature[[at.left, at.right]]
     inside = curves.measured[(curves.measured > cold) & (curves.measured < hot)]
-    if hot - cold < MIN_WIDTH_K or not inside.size or np.ptp(inside) < (hot - cold) / 5:
+    if hot - cold < MIN_WIDTH_K or not inside.size:
         return False
     storage, tan_delta = with_draws(curves.storage), np.exp(curves.tan_delta.mean)
     fall = summarised(storage[:, at.left] - storage[:, at.right])
+    if np.ptp(inside) < (hot - cold) / 5 and fall.value < math.log(LONE_ROW_FALL):
+        return False
     excess = math.atan(tan_delta[at.top] - tan_delta[at.left])
     expected = MIN_STEEPNESS_PER_TAN_DELTA * excess * math.log(hot / cold)
     return fall.value >= max(expected, SIGNIFICANCE * fall.error)
@@ -161,15 +166,15 @@ def _read(curves: Curves, at: Extent) -> Peak:
     if log_onset := on_plateau(onset, limit):  # a tall peak is narrower than the fall under it
         before = min(before, max(curves.place(log_onset.temperature_K.value), at.previous))
     top, height = _summit(curves, curves.tan_delta, at.left, at.right)
-    crown = at.left + np.flatnonzero(logs[at.left : at.right + 1] > logs[at.top] + math.log(0.9))
+    lean = _lean(curves, curves.tan_delta, top)
     return Peak(
-        tan_delta_peak_K=resolved(top, LEAN * (curves.kelvin(crown.mean()) - top.value)),
+        tan_delta_peak_K=resolved(top, lean),
         tan_delta_height=height,
         tan_delta_width_K=_width(curves, at),
-        loss_peak_K=resolved(loss),
+        loss_peak_K=resolved(loss, _lean(curves, curves.loss, loss)),
         onset=log_onset,
         linear_onset=linear_onset,
-        storage_inflection_K=resolved(onset.inflection_K),
+        storage_inflection_K=resolved(onset.inflection_K, lean),  # the slope leans as tan δ does
         chance_K=math.hypot(top.error, coarseness),
         breadth_K=breadth,
         before_Pa=math.exp(curves.storage.mean[before]),
@@ -186,6 +191,18 @@ def _summit(curves: Curves, curve: Curve, left: int, right: int) -> tuple[Value,
     before, top, after = (logs[np.arange(len(logs)), at + k] for k in (-1, 0, 1))
     offset = ((after - before) / (2 * (2 * top - before - after)).clip(min=1e-12)).clip(-1, 1)
     return summarised(curves.kelvin(at + offset)), summarised(np.exp(top))
+
+
+def _lean(curves: Curves, curve: Curve, top: Value) -> float:
+    """How far smoothing may have pulled a peak towards the middle of its highest tenth, in K."""
+    if math.isnan(top.value):
+        return 0
+    place = curves.place(top.value)
+    below = np.flatnonzero(curve.mean < curve.mean[place] + math.log(0.9))
+    left, right = below[below < place], below[below > place]
+    if not (left.size and right.size):
+        return 0
+    return LEAN * float(curves.kelvin((left[-1] + right[0]) / 2) - top.value)
 
 
 def _loss_peak(curves: Curves, start: int, end: int) -> Value:

@@ -14,6 +14,7 @@ MAD_FACTOR = 1.4826  # from a median absolute deviation to a standard deviation
 
 BREAK_RATIO = 3.0  # a break loses at least this much stiffness at once,
 BREAK_ABRUPTNESS = 6.0  # and this many times as fast as the rows before it did
+TEAR_ABRUPTNESS = 3.0  # the same, if only noise follows
 BREAK_STEP_K = 3.0  # in a longer step, a glass transition could do the same
 ERRATIC = 0.15  # scatter in log modulus, as when nothing is left between the clamps
 
@@ -46,7 +47,11 @@ def _first_broken(temperature: Floats, y: Floats) -> int:
         is_level = falls[last] > 30 * np.abs(np.diff(before)).max()
         is_from_rubber = before[-1] < y[: last + 1].max() - math.log(10)
         is_sudden = steps[last] <= BREAK_STEP_K or (is_level and is_from_rubber)
-        if is_abrupt and (is_sudden or is_erratic):
+        # A tear takes several rows. It follows a fall, in which a transition no longer speeds up.
+        is_torn = steps[last] <= BREAK_STEP_K and before[-1] < y[0] - math.log(BREAK_RATIO)
+        is_torn &= falls[last - 1] < 1.5 * abs(falls[last - 2]) + 0.05
+        is_torn &= falls[last] > TEAR_ABRUPTNESS * np.abs(np.diff(before)).max()
+        if (is_abrupt and (is_sudden or is_erratic)) or (is_torn and is_erratic):
             return int(last) + 1
     return len(y)
 

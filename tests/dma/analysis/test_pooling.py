@@ -104,6 +104,37 @@ def test_shuffled_rows_of_unequal_or_of_three_curves_are_refused(measure):
             chosen_rows(table.sample(frac=1, random_state=0), None)
 
 
+@pytest.mark.parametrize("kelvin", [[380.0], [360.0, 380, 400], np.arange(310.0, 451, 20)])
+def test_sweeps_that_repeat_the_same_conditions_must_agree(measure, kelvin):
+    def sorted_pair(**second):
+        conditions = np.reshape(kelvin, (-1, 1)), np.logspace(-2, 2, 9)
+        pair = joined(measure(*conditions), measure(*conditions, seed=1, **second))
+        return pair.sort_values(["temperature_K", "frequency_Hz"])
+
+    assert chosen_rows(sorted_pair(stiffness=1.3), None).all()
+    for second in ({"shift": 16}, {"stiffness": 3}):
+        with pytest.raises(InputError, match="disagree"):
+            chosen_rows(sorted_pair(**second), None)
+
+
+@pytest.mark.parametrize("frequency", [0.1, 3, 20])
+def test_ramps_at_different_frequencies_are_compared_too(measure, frequency):
+    def two(**second):
+        return joined(measure(RAMP, file="a"), measure(RAMP, frequency, seed=1, file="b", **second))
+
+    assert chosen_rows(two(stiffness=1.2), None).all()
+    for second in ({"shift": 16}, {"shift": -16}, {"stiffness": 3}):
+        with pytest.raises(InputError, match="'a' and 'b' disagree"):
+            chosen_rows(two(**second), None)
+
+
+def test_two_heats_and_a_cooling_sorted_by_temperature_are_refused(measure):
+    kelvin = np.arange(300.0, 440, 2)
+    passes = (measure(kelvin + i / 3, shift=11 * i, seed=i) for i in range(3))
+    with pytest.raises(InputError, match="branch"):
+        chosen_rows(joined(*passes).sort_values("temperature_K"), None)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_noise_is_no_disagreement(cycle, seed):
     table = cycle("ramp", lag=0, noise=0.0)
@@ -150,6 +181,14 @@ def test_a_broken_specimens_rows_are_left_out_and_named(measure):
     kept, (note,) = select_rows(table)
     assert list(kept) == list(table.index < 140)
     assert note.startswith("The 20 row(s) above 158 °C were left out")
+
+
+def test_a_tear_over_several_rows_is_a_break(measure):
+    table = measure(np.arange(300.0, 450, 2))
+    past = (table["temperature_K"] - 396).clip(lower=0).to_numpy()[:, None]
+    noise = np.random.default_rng(0).lognormal(0, 0.4 * (past > 0), (len(table), 2))
+    table.iloc[:, 2:] *= np.maximum(np.exp(-past / 1.2), 1e-4) * noise
+    assert table["temperature_K"][select_rows(table).kept].max() == pytest.approx(396, abs=2)
 
 
 def test_a_bad_isotherm_is_left_out_and_named_but_a_coarse_step_is_not(measure):

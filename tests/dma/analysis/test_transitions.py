@@ -60,6 +60,13 @@ def test_a_logistic_step_has_its_onset_two_widths_before_its_inflection():
     assert all(0 < row[error_column(name)] < 0.5 for name in TEMPERATURES)
 
 
+@pytest.mark.parametrize("first", [0, 3, 5, 8])
+def test_one_row_on_a_peak_is_enough_where_the_modulus_falls_by_decades(first):
+    table = ramp(21.5 - 5 * expit((RAMP - 400) / 4), 0.02 + 1.5 * bump(403, 7))
+    (row,) = find_transitions(table.iloc[first::10]).itertuples()
+    assert abs(row.tan_delta_peak_K - 403) < 2 * row.tan_delta_peak_error_K < 6
+
+
 @pytest.mark.parametrize("window", ["290 < temperature_K < 378", "temperature_K > 400"])
 def test_noise_and_edges_make_no_peaks(window):
     assert find_transitions(simulate(noise=0.1).query(window).iloc[::3]).empty
