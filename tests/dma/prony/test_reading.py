@@ -97,6 +97,14 @@ def test_a_ramp_is_also_told_from_the_curve_alone(name, truth, times, read):
     np.testing.assert_allclose(values / values[-1], truth(time) / truth(time[-1]), rtol=0.01)
 
 
+def test_a_recovery_is_also_told_from_the_compliance_alone(read):
+    times = EVEN_TIMES[1:]
+    values = compliance_per_MPa(times) - (times > 200) * compliance_per_MPa(np.abs(times - 200))
+    table = read({"Time (s)": times, "D(t) (1/MPa)": values})
+    assert table["time_s"].max() == pytest.approx(200)
+    assert "after the unloading" in table.attrs["left_out"][0]
+
+
 @pytest.mark.parametrize(
     ("name", "values"),
     [

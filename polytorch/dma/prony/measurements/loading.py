@@ -58,11 +58,13 @@ def screen(
     """Sort out the rows of one test, earliest first.
 
     `load` is the strain of a relaxation test or the stress of a creep test. Without it, the ramp
-    is told from the shape of the curve.
+    and the recovery are told from the shape of the curve.
     """
     reasons = np.full(len(time_s), "", dtype=object)
     if load is None:
-        start, end = 0.0, _end_of_ramp(time_s, values, quantity)
+        loaded = _rows_under_load(values) if quantity is Quantity.CREEP else len(values)
+        start, end = 0.0, _end_of_ramp(time_s[:loaded], values[:loaded], quantity)
+        reasons[loaded:] = UNLOADED
     else:
         held = np.flatnonzero(is_held(load))
         start, end = _ramp(time_s[: held[0] + 1], np.abs(load[: held[0] + 1]))
@@ -84,6 +86,17 @@ def _ramp(time_s: Floats, load: Floats) -> tuple[float, float]:
     if len(time_s) == 1:
         return 0.0, 0.0
     return time_s[share <= 0.1].max(initial=min(time_s[0], 0)), time_s[-1]
+
+
+def _rows_under_load(compliance: Floats) -> int:
+    """How many rows precede the recovery. Under load, a compliance cannot fall."""
+    smooth = _smoothed(compliance, 5)
+    top = int(smooth.argmax())
+    noise = np.median(np.abs(np.diff(compliance[: max(top, 3)], 2))) if len(smooth) > 2 else 0
+    clear = max(HELD * smooth[top], FLOOR_STEPS * noise)
+    if top < SHORTEST_TEST or min(smooth[top] - smooth[0], smooth[top] - smooth[-1]) <= clear:
+        return len(compliance)
+    return top + int(np.argmax(compliance[top:] < smooth[top] - max(clear / 4, 3 * noise)))
 
 
 def _end_of_ramp(time_s: Floats, values: Floats, quantity: Quantity) -> float:
