@@ -32,14 +32,16 @@ def errors_and_half_widths(model, table):
     return np.abs(np.log(fitted / table[MODULI].to_numpy())), np.log(high / fitted)
 
 
-@pytest.mark.parametrize("count", [4, 6])
+@pytest.mark.parametrize("count", [3, 4, 6])
 @pytest.mark.parametrize("name", ["trios", "polyurethane"])
 def test_intervals_hold_between_few_measured_isotherms(reference_data, fit_once, name, count):
     table = pd.read_csv(reference_data / "dma" / f"{name}.csv")
     isotherm = temperature_levels(table["temperature_K"].to_numpy())
     kept = np.isin(isotherm, np.linspace(0, isotherm.max(), count).round())
     errors, half_widths = errors_and_half_widths(fit_once(table[kept]), table[~kept])
-    assert np.isfinite(errors).all()
+    answered = np.isfinite(errors).all(axis=1)
+    assert answered.all() if count > 3 else 0.1 < answered.mean() < 0.9
+    errors, half_widths = errors[answered], half_widths[answered]
     assert (errors < half_widths).mean(axis=0).min() > 0.65
     assert np.median(half_widths) < 6 * np.median(errors)
 

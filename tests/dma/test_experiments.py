@@ -51,11 +51,11 @@ def test_a_frequency_sweep_at_one_temperature_does_not_hide_a_ramps_peak(fit_onc
     assert (row.frequency_Hz, row.loss_peak_K) == pytest.approx((1, 370), abs=1)
 
 
-@pytest.mark.parametrize("drift", [0.1, 3])
-def test_one_isotherm_is_fitted_along_frequency_despite_its_drift(tmp_path, drift):
+@pytest.mark.parametrize(("drift", "with_report"), [(0.1, False), (3, True)])
+def test_one_isotherm_is_fitted_along_frequency_despite_its_drift(tmp_path, drift, with_report):
     table = measure(380.0, np.logspace(-1, 2, 31), noise=0)
     table["temperature_K"] += np.linspace(-drift, drift, 31) / 2
-    model = polytorch.fit_dma(table, out=tmp_path)
+    model = polytorch.fit_dma(table, out=tmp_path if with_report else None)
     errors = error(model, measure([380, 380, 385], [0.13, 70, 3], noise=0))
     assert errors[:2].max() < 2e-3
     assert np.isnan(errors[2]).all()
@@ -75,7 +75,7 @@ def test_replicates_give_their_mean_and_an_interval_that_holds_them(fit_once):
     )
 
 
-def test_replicates_whose_transitions_differ_are_not_taken_for_wild_rows(fit_once):
+def test_replicates_whose_transitions_differ_are_not_taken_for_outliers(fit_once):
     ramp = np.linspace(330, 420, 90)
     specimens = [measure(ramp, 1.0, lag=lag, seed=lag + 2) for lag in (-2, 2)]
     predicted = fit_once(table := pd.concat(specimens, ignore_index=True)).predict(table)
@@ -89,13 +89,12 @@ def test_two_isotherms_show_no_peak(fit_once):
     assert fit_once(measure(np.array([[370.0], [400]]), np.logspace(-1, 2, 10))).transitions().empty
 
 
-def test_a_further_input_is_learnt_stored_and_needed(tmp_path):
+def test_a_further_input_is_learnt_stored_and_needed(fit_once, tmp_path):
     def filled(table, filler):
         return table.assign(filler=filler, **(table[MODULI] * (1 + filler / 20)))
 
     table = pd.concat([filled(isotherms(lag=v / 2, seed=v), v) for v in (0, 10, 30)])
-    overrides = ["data.inputs=[filler]"]
-    polytorch.fit_dma(table, overrides=overrides, out=tmp_path)
+    fit_once(table, "data.inputs=[filler]", out=tmp_path)
     model = polytorch.load(tmp_path)
     exact = filled(measure(BETWEEN["temperature_K"], BETWEEN["frequency_Hz"], 0, lag=10), 20)
     assert error(model, exact).mean() < 0.06
@@ -107,16 +106,16 @@ def test_a_further_input_is_learnt_stored_and_needed(tmp_path):
 
 
 @pytest.mark.parametrize(("row", "factor"), [(38, 30), (45, 1 / 30), (0, 30), (83, 1 / 30)])
-def test_a_wild_row_does_not_bend_the_surface(fit_once, row, factor):
+def test_an_outlier_does_not_bend_the_surface(fit_once, row, factor):
     table = isotherms()
     table.loc[row, "loss_Pa"] *= factor
     assert error(fit_once(table), isotherms(noise=0)).max() < 0.1
 
 
-def test_the_report_names_a_wild_row_and_no_other(tmp_path):
+def test_the_report_names_an_outlier_and_no_other(fit_once, tmp_path):
     table = isotherms()
     table.loc[38, "loss_Pa"] *= 30
-    polytorch.fit_dma(table, out=tmp_path)
+    fit_once(table, out=tmp_path)
     assert list(pd.read_csv(tmp_path / "predictions.csv").query("wild")["row"]) == [39]
     assert "left out: row 39." in (tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -138,3 +137,13 @@ def test_heating_and_cooling_that_disagree_are_fitted_only_as_asked(fit_once):
     for choice, peak in (("heating", 373), ("cooling", 367)):
         found = fit_once(table, f"data.passes={choice}").transitions()["loss_peak_K"]
         assert list(found) == pytest.approx([peak], abs=1)
+
+
+def test_a_fit_crops_chooses_its_heat_and_stores_what_it_found(fit_once, tmp_path):
+    ramp = np.linspace(320, 450, 66)
+    table = pd.concat([measure(ramp, 1.0), measure(ramp, 1.0, lag=20, seed=1)])
+    fit_once(table, "data.passes=second", "data.between=[350K,440K]").save(tmp_path / "model")
+    model = polytorch.load(tmp_path / "model")
+    assert model.region.box[:, 0].tolist() == pytest.approx([350, 440])
+    (row,) = model.transitions().itertuples()
+    assert abs(row.loss_peak_K - 390) < 3 * row.loss_peak_error_K < 2

@@ -46,6 +46,7 @@ def test_the_default_recipe_beats_the_gaussian_process_on_a_real_file(reference_
     assert max(ratios) <= 2
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_drift_within_isotherms_does_not_spoil_the_surface_between_them(tmp_path):
     rng = np.random.default_rng(0)
     set_point, frequency = np.meshgrid(np.arange(160.0, 300, 10), np.logspace(-1, 2, 13))
@@ -93,17 +94,16 @@ def test_test_rows_never_reach_the_paper_network(small_dma):
     assert one[MODULI].equals(other[MODULI])
 
 
-def test_a_search_rescues_a_spread_that_is_too_narrow(tmp_path):
+def test_a_search_rescues_a_spread_that_is_too_narrow():
     table, mse = simulate(noise=0).iloc[::4], []
     for search in ("false", "true"):
         overrides = ["rbf.spread=2", "rbf.centres=100", f"rbf.search={search}"]
-        polytorch.fit_dma(table, "paper", overrides=overrides, out=tmp_path / search)
-        mse.append(
-            json.loads((tmp_path / search / "metrics.json").read_text())["validation"]["mse"]
-        )
+        model = polytorch.fit_dma(table, "paper", overrides=overrides)
+        mse.append(model.metrics["validation"]["mse"])
     assert mse[1] < mse[0] / 10
 
 
+@pytest.mark.usefixtures("blank_reports")
 def test_the_errors_shown_come_from_a_whole_frequency_and_whole_stretches(tmp_path):
     table = simulate().query("frequency_Hz != 1").iloc[::7]
     polytorch.fit_dma(table, overrides=["rbf.iterations=2"], out=tmp_path)
@@ -113,11 +113,8 @@ def test_the_errors_shown_come_from_a_whole_frequency_and_whole_stretches(tmp_pa
     assert held.sum() >= 3 * (held & ~held.shift(fill_value=False)).sum() > 0
 
 
-def test_cross_validation_holds_out_whole_frequencies(small_dma, tmp_path):
-    polytorch.fit_dma(
-        small_dma.iloc[::2], overrides=["cv.folds=2", "rbf.iterations=10"], out=tmp_path
-    )
-    cv = json.loads((tmp_path / "metrics.json").read_text())["cv"]
+def test_cross_validation_holds_out_whole_frequencies(small_dma, fit_once):
+    cv = fit_once(small_dma.iloc[::2], "cv.folds=2", "rbf.iterations=10").metrics["cv"]
     assert [fold["rows"] for fold in cv["folds"]] == [75, 50]
     assert 1 < cv["mean"]["storage_error_percent"] < 20
 

@@ -8,8 +8,15 @@ from polytorch.dma.simulation import simulate
 
 
 @pytest.fixture(scope="module")
-def model(runs):
-    return polytorch.load(runs / "dma")
+def file(small_dma, fit_once, tmp_path_factory):
+    path = tmp_path_factory.mktemp("dma") / "model.safetensors"
+    fit_once(small_dma).save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def model(file):
+    return polytorch.load(file)
 
 
 def test_rows_keep_their_order_and_index(model, small_dma):
@@ -59,8 +66,8 @@ def test_it_is_a_differentiable_module_without_modes(model):
     assert by_temperature < 0 < by_frequency
 
 
-def test_intervals_follow_a_state_dict_that_is_loaded_after_predicting(runs, small_dma):
-    used, fresh = (polytorch.load(runs / "dma") for _ in range(2))
+def test_intervals_follow_a_state_dict_that_is_loaded_after_predicting(file, small_dma):
+    used, fresh = (polytorch.load(file) for _ in range(2))
     before, state = used.predict(small_dma), fresh.state_dict()
     state["network.process.counts"] /= 100
     used.load_state_dict(state)
@@ -68,8 +75,8 @@ def test_intervals_follow_a_state_dict_that_is_loaded_after_predicting(runs, sma
     assert (used.predict(small_dma)["loss_high_Pa"] > before["loss_high_Pa"]).all()
 
 
-def test_the_loss_is_bounded_by_the_tan_delta_of_the_nearest_rows(runs):
-    model, x = polytorch.load(runs / "dma"), torch.tensor([[300.0, 1.0]], dtype=torch.float64)
+def test_the_loss_is_bounded_by_the_tan_delta_of_the_nearest_rows(file):
+    model, x = polytorch.load(file), torch.tensor([[300.0, 1.0]], dtype=torch.float64)
     before = model(x)[0].detach()
     model.get_buffer("network.coupling").add_(10)
     storage, _, tan_delta = model(x)[0] / before

@@ -12,13 +12,14 @@ Inputs are scaled to [-1, 1]: temperature, log frequency and any others. Stored 
 the constants here, so changing one needs a migration.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from polytorch.nn.multiscale import matern, squared_distances
+from polytorch.nn.multiscale import FLOOR, matern, squared_distances
 
 GROUPS = ("master", "local", "instrument", "isotherm")
 KNOTS = 8  # evenly spaced temperatures, at each of which the shift has a slope
@@ -91,3 +92,22 @@ def covariance(a: Features, b: Features, profiles: Profiles = MATERN) -> Tensor:
         shape = profile(squared_distances(a.points[i].T, b.points[i].T))
         total = torch.addcmul(total, shape * a.gains[i, :, None], b.gains[i])
     return total
+
+
+@torch.no_grad()
+def covariance_and_slope(a: Features, b: Features) -> tuple[Tensor, Tensor]:
+    """`covariance`, and the derivative of its master group's part by the squared distance.
+
+    Most of a prediction's time goes here, so this works in place, and gives no gradients. With
+    s = √5 r, a group's profile is (1 + s + s²/3) exp(-s), and its slope -5/6 (1 + s) exp(-s).
+    """
+    total = a.noise.new_ones(len(a.noise), len(b.noise))
+    rows, centres = (math.sqrt(5) * side.points.mT for side in (a, b))
+    for i in reversed(range(len(GROUPS))):  # which leaves the master group's terms for the slope
+        gain, log_gain = a.gains[i, :, None], b.gains[i].log2()
+        squared = squared_distances(rows[i], centres[i]).clamp_(min=FLOOR)
+        s = squared.rsqrt().mul_(squared)
+        tail = torch.add(log_gain, s, alpha=-1 / math.log(2)).clamp_(min=math.log2(FLOOR)).exp2_()
+        leading = torch.addcmul(tail, s, tail, out=s)
+        total.addcmul_(torch.addcmul(leading, squared, tail, value=1 / 3, out=tail), gain)
+    return total, leading.mul_(-5 / 6 * gain)

@@ -54,7 +54,7 @@ def solve(
     network = TunedNetwork(process, envelope)
     network.coupling.copy_(coupling)
     # With w = C⁻¹y, a change of the slopes changes w by -C⁻¹ ∂C w.
-    response = network.shift_response(process.centres, *process.features(process.centres))
+    _, response = network.hidden_and_response(process.centres, *process.features(process.centres))
     network.weight_response.copy_(-torch.cholesky_solve(response.permute(2, 0, 1), factors))
     return network, outliers.any(dim=0)
 

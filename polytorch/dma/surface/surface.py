@@ -28,7 +28,7 @@ NETWORKS: dict[str, type[Network]] = {
     "members.0.weight": format_1.Committee,
 }
 # Rows × neurons that are evaluated at once. A CPU is quickest on blocks that stay in its cache.
-CPU_BLOCK, GPU_BLOCK = 2**17, 2**23
+CPU_BLOCK, GPU_BLOCK = 2**18, 2**23
 
 
 class Surface(StoredModel):

@@ -6,15 +6,10 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from polytorch.dma.surface.covariance import KNOTS, Features
+from polytorch.dma.surface.covariance import KNOTS, Features, covariance_and_slope
 from polytorch.dma.surface.envelope import Envelope
 from polytorch.dma.surface.network import MODULI, NORMAL_90, Estimate, Network
 from polytorch.dma.surface.process import Process
-from polytorch.nn.multiscale import matern_and_slope, squared_distances
-
-# The widths and gains are taken as known, though they were fitted to the same rows. This factor on
-# the surface's variance makes up for it. It was tuned on left-out isotherms: see docs/accuracy.md.
-INFLATION = 2.0
 
 
 class TunedNetwork(Network):
@@ -27,6 +22,7 @@ class TunedNetwork(Network):
     coupling: Tensor  # scaled loss is the second process plus this much of the first
     slope_covariance: Tensor  # [knots, knots], the uncertainty of the shift's slopes
     weight_response: Tensor  # [moduli, centres, knots], how the heads would follow the slopes
+    inflation: Tensor  # of the variance, since the widths and gains were fitted to the same rows
     max_half_width: Tensor  # [moduli]: a surface that is less certain than this gives no value
 
     def __init__(self, process: Process, envelope: Envelope) -> None:
@@ -37,6 +33,7 @@ class TunedNetwork(Network):
         self.register_buffer(
             "weight_response", process.centres.new_zeros(MODULI, self.neurons, KNOTS)
         )
+        self.register_buffer("inflation", process.centres.new_ones(()))
         self.register_buffer("max_half_width", process.centres.new_full((MODULI,), math.inf))
 
     @classmethod
@@ -56,40 +53,42 @@ class TunedNetwork(Network):
     def estimate(self, x: Tensor) -> Estimate:
         process = self.process
         rows, centres = process.features(x)
-        hidden = process.hidden(rows, centres)
+        hidden, response = self.hidden_and_response(x, rows, centres)
         values = self.envelope(x, couple(process.head(hidden), self.coupling))
 
         of_heads = couple(process.variance(rows, hidden), self.coupling.square())
-        surface = INFLATION * (of_heads + self.shift_variance(x, rows, centres, hidden))
+        surface = self.inflation * (of_heads + self.shift_variance(hidden, response))
         noise = couple(process.noise(x, rows), self.coupling.square())
 
         supported = (NORMAL_90 * surface.sqrt() <= self.max_half_width).all(dim=1)
         return Estimate(values, NORMAL_90 * (surface + noise).sqrt(), supported)
 
-    def shift_variance(
-        self, x: Tensor, rows: Features, centres: Features, hidden: list[Tensor]
-    ) -> Tensor:
+    def shift_variance(self, hidden: list[Tensor], response: Tensor) -> Tensor:
         """What the uncertainty of the shift adds to the outputs' variance, [rows, moduli]."""
         by_heads = torch.stack([hidden[i] @ self.weight_response[i] for i in range(MODULI)], -1)
-        response = couple(self.shift_response(x, rows, centres) + by_heads, self.coupling)
+        response = couple(response + by_heads, self.coupling)
         return (response * (self.slope_covariance @ response)).sum(dim=1)
 
-    def shift_response(self, x: Tensor, rows: Features, centres: Features) -> Tensor:
-        """Each process's derivative at x by the slopes, with its head fixed: [rows, knots, moduli].
+    def hidden_and_response(
+        self, x: Tensor, rows: Features, centres: Features
+    ) -> tuple[list[Tensor], Tensor]:
+        """The activations at x, and each process's derivative by the slopes with its head fixed.
 
-        The shift moves the rows and the centres along the master group's frequency.
+        The shift moves the rows and the centres along the master group's frequency. The derivative
+        is [rows, knots, moduli].
         """
-        process, responses = self.process, []
+        process, hidden, responses = self.process, [], []
         at_rows, at_centres = (
             process.hyperparameters.shift_basis(z).T for z in (x, process.centres)
         )
         for i in range(MODULI):
-            a, b = rows.points[i, 0], centres.points[i, 0]
-            slope = matern_and_slope(squared_distances(a.T, b.T))[1] * (a[1, :, None] - b[1])
-            weight = (centres.gains[i, 0] * process.weight[i])[:, None]
+            activations, slope = covariance_and_slope(rows.at(i), centres.at(i))
+            slope *= rows.points[i, 0, 1, :, None] - centres.points[i, 0, 1]
+            weight = process.weight[i, :, None]
             moved = slope @ (weight * at_centres) - (slope @ weight) * at_rows
-            responses.append(moved * (2 * rows.gains[i, 0] / process.widths[i, 0, 1])[:, None])
-        return torch.stack(responses, dim=-1)
+            hidden.append(activations)
+            responses.append(2 * moved / process.widths[i, 0, 1])
+        return hidden, torch.stack(responses, dim=-1)
 
 
 def couple(values: Tensor, coupling: Tensor) -> Tensor:

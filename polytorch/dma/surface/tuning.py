@@ -28,6 +28,9 @@ ITERATIONS_A_STEP = 6
 MIN_GAP, MAX_GAP = 0.02, 0.25
 # Fewer isotherms cannot check one another, so between them a value must be known to this factor.
 FEW_ISOTHERMS, MAX_FACTOR = (2, 3), 1.5
+# The surface's variance takes the widths and gains as known. This factor makes up for that, and
+# more so the fewer isotherms there were to fit them to. Tuned on the `between` benchmark's files.
+INFLATION = 1.8
 
 
 class Tuning(Stepwise):
@@ -107,7 +110,9 @@ def tune_network(
     hyperparameters = prior.hyperparameters(tuning.free)
     network, outliers = solve(Rows(x, y), cells, hyperparameters, tuning.coupling, span, scale)
     network.slope_covariance.copy_(tuning.slope_covariance())
-    if temperature_levels(temperature).max() + 1 in FEW_ISOTHERMS:
+    isotherms = temperature_levels(temperature).max() + 1
+    network.inflation.fill_(INFLATION * (1 + (isotherms > 1) / max(isotherms - 2, 1)))
+    if isotherms in FEW_ISOTHERMS:
         network.max_half_width.copy_(math.log(MAX_FACTOR) / scale)
     history = pd.DataFrame({"negative_log_likelihood": tuning.costs.tolist()})
     history.insert(0, "iteration", history.index + 1)

@@ -68,8 +68,8 @@ def test_the_intervals_carry_what_solving_again_with_another_shift_would_change(
 
     one, other = network(fitted.slopes), network(fitted.slopes + change)
     one.slope_covariance.copy_(torch.outer(change, change))
-    rows, centres = one.process.features(new)
-    variance = one.shift_variance(new, rows, centres, one.process.hidden(rows, centres))
+    variance = one.shift_variance(*one.hidden_and_response(new, *one.process.features(new)))
+    torch.testing.assert_close(one.estimate(new).values, one(new), rtol=0, atol=1e-10)
     torch.testing.assert_close(variance.sqrt(), (other(new) - one(new)).abs(), rtol=0.01, atol=0)
 
 
