@@ -30,7 +30,7 @@ def swim(
     x, slot = state.x + index * S.genes, run * R.slots + i
     draw, spare = next_draw(tl.load(state.streams + run)), evaluations - tl.load(state.used + run)
 
-    squares = tl.zeros([S.block], tl.int64)
+    squares = tl.full([S.block], 0, tl.int64)
     for start in range(0, S.genes, S.block):
         gene = start + tl.arange(0, S.block)
         delta = number(draw, i * S.genes + gene, TUMBLE_BITS) | 1

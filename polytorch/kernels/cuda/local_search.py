@@ -124,7 +124,7 @@ def learn(
     for start in range(0, S.genes, S.block):
         gene = start + tl.arange(0, S.block)
         real, at = gene < S.genes, origin + gene
-        slopes, curvatures = tl.zeros([S.block], tl.int32), tl.zeros([S.block], tl.int32)
+        slopes, curvatures = tl.full([S.block], 0, tl.int32), tl.full([S.block], 0, tl.int32)
         for pair in range(R.pairs):
             delta = number(draw, pair * S.genes + gene, PERTURBATION_BITS) | 1
             slopes += tl.load(ranks + 2 * pair) * delta

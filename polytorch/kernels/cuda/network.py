@@ -2,8 +2,11 @@
 
 A program computes one genome, with four rows to a thread. All its threads see the same genes, so
 they skip masked neurons and branch on an activation together. No hidden value goes to memory.
-Only functions that Triton's interpreter also has are used, which rules out libdevice.
+Only functions that Triton's interpreter also has are used, which rules out libdevice. Zeros come
+from `tl.full`, since before Triton 3.8 `tl.zeros` cannot take a size from a tuple such as `S`.
 """
+
+import math
 
 import triton
 import triton.language as tl
@@ -17,7 +20,8 @@ SIGMOID, BIPOLAR, LOGSIG, TANSIG, SINUS, RADIAL, LOGISTIC, TANH, BENT, SOFT, _, 
     tl.constexpr, range(len(BUILT_IN))
 )
 GROUP = tl.constexpr(16)  # second-layer sums held in registers; more repeat the first layer
-INFINITY = tl.constexpr(float("inf"))
+INFINITY, PI = tl.constexpr(math.inf), tl.constexpr(math.pi)
+PI_HIGH = tl.constexpr(3.140625)  # so few bits of π that its multiples are exact
 
 
 @triton.jit
@@ -31,6 +35,17 @@ def _log1p(x: tl.tensor) -> tl.tensor:
     """The quotient undoes the rounding of 1 + x."""
     whole = 1 + x
     return tl.where((whole == 1) | (x == INFINITY), x, tl.log(whole) * (x / (whole - 1)))
+
+
+@triton.jit
+def _sin(x: tl.tensor) -> tl.tensor:
+    """±sin(x - nπ) by Taylor's series. In most versions of Triton `tl.sin` needs stack memory."""
+    n = tl.floor(x * (1 / PI) + 0.5)
+    r = tl.fma(n, PI_HIGH - PI, tl.fma(n, -PI_HIGH, x))
+    r = tl.where(tl.abs(r) > 2, 0.0, r)  # for an x so large that float32 has lost its phase
+    s = r * r
+    tail = 1 / 120 + s * (-1 / 5040 + s * (1 / 362880 + s * (-1 / 39916800)))
+    return tl.where(tl.floor(n * 0.5) == n * 0.5, r, -r) * (1 + s * (-1 / 6 + s * tail))
 
 
 @triton.jit
@@ -52,7 +67,7 @@ def _activate(x: tl.tensor, genome: tl.tensor, neuron: tl.tensor, S: tl.constexp
         rise = _expm1(tl.where(x > 40, 40.0, x))
         x = rise / (rise + 2)
     elif choice == SINUS:
-        x = tl.sin(x)
+        x = _sin(x)
     elif choice == RADIAL:
         x = tl.exp(-x * x)
     elif choice == BENT:
@@ -81,7 +96,7 @@ def _four_sums(
     fourth, weights = tl.minimum(neuron + 3, S.cap1 - 1), genome + S.first
     wa, wb = weights + neuron * S.inputs, weights + second * S.inputs
     wc, wd = weights + third * S.inputs, weights + fourth * S.inputs
-    zero = tl.zeros([S.block], tl.float32)
+    zero = tl.full([S.block], 0, tl.float32)
     a, b, c, d = zero, zero, zero, zero
     for i in tl.range(S.inputs, loop_unroll_factor=4):
         column = tl.load(x + i * S.block)
@@ -95,10 +110,10 @@ def _outputs(genome: tl.tensor, x: tl.tensor, S: tl.constexpr) -> tl.tensor:
     """For the block of rows whose first inputs x points to."""
     size1 = _integer(genome + 1, 1, S.cap1)
     size2 = tl.where(tl.load(genome) >= 2, tl.minimum(_integer(genome + 2, 1, S.cap2), S.cap2), 0)
-    output = tl.zeros([S.block], tl.float32) + tl.load(genome + S.bias + S.cap1 + S.cap2)
+    output = tl.full([S.block], 0, tl.float32) + tl.load(genome + S.bias + S.cap1 + S.cap2)
     for group in range(0, tl.maximum(size2, 1), GROUP):
         members = group + tl.arange(0, GROUP)
-        sums = tl.zeros([GROUP, S.block], tl.float32)
+        sums = tl.full([GROUP, S.block], 0, tl.float32)
         for start in range(0, size1, 4):
             a, b, c, d = _four_sums(genome, start, x, S)
             for j in range(start, tl.minimum(start + 4, size1)):
@@ -123,12 +138,14 @@ def mean_squared_error(
     genome: tl.tensor, table: tl.tensor, rows: tl.tensor, S: tl.constexpr
 ) -> tl.tensor:
     """Infinite where it is not finite. The table is [blocks, inputs and the target, S.block]."""
-    squares, lane = tl.zeros([S.block], tl.float32), tl.arange(0, S.block)
+    squares, lane = tl.full([S.block], 0, tl.float32), tl.arange(0, S.block)
     for start in range(0, rows, S.block):
         x = table + start * (S.inputs + 1) + lane
         error = _outputs(genome, x, S) - tl.load(x + S.inputs * S.block)
         squares += tl.where(start + lane < rows, error * error, 0.0)
-    cost = tl.sum(squares, axis=0) / rows
+    # Each kernel may add its threads' parts in another order. In float64 that leaves no trace, so a
+    # genome has one cost in all of them, and a tie with the best point stays a tie.
+    cost = tl.sum(squares.to(tl.float64), axis=0).to(tl.float32) / rows
     return tl.where(cost < INFINITY, cost, INFINITY)
 
 
