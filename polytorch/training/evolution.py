@@ -1,6 +1,7 @@
 """mBFO under Lightning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -9,7 +10,7 @@ from polytorch.optim import Colony, forage
 from polytorch.optim.foraging import STRETCH
 from polytorch.training.stepwise import Stepwise
 
-POINTS = 200  # at most, on each curve
+POINTS = 100  # at most, on each curve
 
 
 class Evolution(Stepwise):
@@ -38,16 +39,17 @@ class Evolution(Stepwise):
         moves, tumbles = colony.moves.sum(), colony.tumbles.sum()
         forage(colony, self.steps)
         evaluations = int(colony.used.sum()) // len(colony.used)
-        if (
-            self.history
-            and evaluations * POINTS // budget == self.history[-1][0] * POINTS // budget
-        ):
-            return
+        point = evaluations * POINTS // budget
+        if not self.history or point > self.history[-1][0] * POINTS // budget:
+            strides = (colony.moves.sum() - moves) / (colony.tumbles.sum() - tumbles)
+            with _one_thread():
+                self._record(evaluations, float(strides))
 
-        costs = colony.best_cost
+    def _record(self, evaluations: int, strides: float) -> None:
+        """Add a point to every curve. `strides` is the mean number that followed from a tumble."""
+        colony, costs = self.colony, self.colony.best_cost
         best, median, worst = float(costs.min()), float(costs.median()), float(costs.max())
         self.history.append([evaluations, best, median, worst])
-        strides = (colony.moves.sum() - moves) / (colony.tumbles.sum() - tumbles)
         self.plot(
             evaluations,
             best_cost=best,
@@ -55,7 +57,7 @@ class Evolution(Stepwise):
             worst_cost=worst,
             population_cost=float(colony.cost.median()),
             diversity=diversity(colony),
-            step_size=colony.settings.step * float(strides),
+            step_size=colony.settings.step * strides,
             dispersals=float(colony.dispersals.double().mean()),
             local_search_gain=float(colony.gain.median()),
             **self.census(colony.x.flatten(end_dim=1)),
@@ -68,6 +70,17 @@ class Evolution(Stepwise):
     def restore(self, snapshot: dict[str, Tensor]) -> None:
         self.colony.load_state_dict(snapshot)
         self.history = snapshot["history"].tolist()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """After parallel work torch's threads spin for a while, on the cores that the kernel needs."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def diversity(colony: Colony) -> float:

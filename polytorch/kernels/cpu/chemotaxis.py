@@ -6,26 +6,25 @@ the same bits.
 """
 
 import numpy as np
-from numba import float32, int32, uint32
+from numba import float32
+from numpy.typing import NDArray
 
 from polytorch.kernels.cpu.compiling import compiled, inlined
 from polytorch.kernels.cpu.network import Floats, Problem, mean_squared_error
-from polytorch.kernels.cpu.state import Rules, Scratch, State, confine, copy, next_draw, number
+from polytorch.kernels.cpu.state import Rules, Scratch, State, confine, copy, draw_odd, next_draw
 from polytorch.optim.foraging import TUMBLE_BITS
 
 
 @compiled
 def _tumble(
-    stride: Floats, draw: int, place: int, lower: Floats, upper: Floats, step: float
+    stride: Floats, delta: NDArray[np.int32], lower: Floats, upper: Floats, step: float
 ) -> None:
     squared = 0
     for gene in range(len(stride)):
-        delta = int32(number(draw, place + gene, TUMBLE_BITS) | 1)
-        squared += uint32(delta * delta)
-        stride[gene] = float32(delta)
+        squared += delta[gene] * delta[gene]
     scale = float32(1) / np.sqrt(float32(squared)) * step
     for gene in range(len(stride)):
-        stride[gene] = stride[gene] * scale * ((upper[gene] - lower[gene]) * float32(0.5))
+        stride[gene] = float32(delta[gene]) * scale * ((upper[gene] - lower[gene]) * float32(0.5))
 
 
 @compiled
@@ -36,12 +35,13 @@ def _move(x: Floats, stride: Floats, lower: Floats, upper: Floats) -> None:
 
 @inlined
 def swim(state: State, run: int, rules: Rules, problem: Problem, scratch: Scratch) -> None:
-    x, cost, stride = state.x[run], state.cost[run], scratch.point
+    x, cost, stride, delta = state.x[run], state.cost[run], scratch.point, scratch.delta[0]
     draw, spare = next_draw(state.streams, run), rules.evaluations - state.used[run]
     best_move = 0  # of equal costs the earliest move wins, as it does when all move at once
     for i in range(len(x)):
         if i < spare:
-            _tumble(stride, draw, i * len(stride), rules.lower, rules.upper, rules.step)
+            draw_odd(delta, draw, i * len(stride), TUMBLE_BITS)
+            _tumble(stride, delta, rules.lower, rules.upper, rules.step)
             state.tumbles[run] += 1
         for move in range(1 + rules.swims):
             if move * len(x) + i >= spare:

@@ -53,19 +53,14 @@ class CpuCost:
             return
         on_host = {name: tensor.cpu() for name, tensor in colony.tensors.items()}
         state = State(**{name: tensor.numpy() for name, tensor in on_host.items()})
-        box = colony.lower.cpu().numpy(), colony.upper.cpu().numpy()
+        # Copies start on a cache line, which views need not.
+        box = (bound.to("cpu", copy=True).numpy() for bound in (colony.lower, colony.upper))
         counts = settings.evaluations, settings.swims, settings.local_search, settings.jumps
         rates = tuple(map(np.float32, Rates.of(settings.local_search or 1)))
         rules = Rules._make([*box, np.float32(settings.step), *map(int, counts), rates])
 
         def work(start: int, stop: int) -> None:
-            scratch = Scratch(
-                self._problem.workspace(),
-                np.empty(genes, np.float32),
-                np.empty((rules.pairs, genes), np.int32),
-                np.empty((2, genes), np.int32),
-                np.empty(settings.trials + rules.pairs, np.float32),
-            )
+            scratch = Scratch.of(self._problem, genes, settings)
             _chemotaxis(state, start, stop, steps, rules, self._problem, scratch)
 
         share_out(work, settings.runs, self._threads(steps * colony.cost.numel()))

@@ -6,7 +6,16 @@ from numba import float32, int32, int64
 
 from polytorch.kernels.cpu.compiling import compiled, inlined
 from polytorch.kernels.cpu.network import Floats, Problem, mean_squared_error
-from polytorch.kernels.cpu.state import Rules, Scratch, State, confine, copy, next_draw, number
+from polytorch.kernels.cpu.state import (
+    Rules,
+    Scratch,
+    State,
+    confine,
+    copy,
+    draw_odd,
+    next_draw,
+    number,
+)
 from polytorch.optim.local_search import (
     GROWTH,
     INERTIA,
@@ -27,7 +36,7 @@ def local_search(state: State, run: int, rules: Rules, problem: Problem, scratch
     streams, trials = state.streams, 1 + 2 * rules.pairs + rules.jumps
     draws = next_draw(streams, run), next_draw(streams, run), next_draw(streams, run)
     for pair in range(rules.pairs):
-        _draw(scratch.delta[pair], draws[0], pair * len(scratch.point))
+        draw_odd(scratch.delta[pair], draws[0], pair * len(scratch.point), PERTURBATION_BITS)
 
     costs, before, winner = scratch.costs, state.best_cost[run], -1
     for trial in range(trials):
@@ -50,12 +59,6 @@ def local_search(state: State, run: int, rules: Rules, problem: Problem, scratch
         if before < math.inf:
             state.gain[run] += before - state.best_cost[run]
     _learn(state, run, rules, scratch)
-
-
-@compiled
-def _draw(delta: Floats, draw: int, place: int) -> None:
-    for gene in range(len(delta)):
-        delta[gene] = number(draw, place + gene, PERTURBATION_BITS) | 1
 
 
 @compiled
