@@ -11,6 +11,7 @@ from polytorch.kernels.cuda.shape import warps
 from polytorch.kernels.cuda.trust import trusted
 from polytorch.kernels.palette import compilable
 from polytorch.nn import GenomeLayout
+from polytorch.nn.rows import checked_rows
 
 
 def population_cost(layout: GenomeLayout, x: Tensor, y: Tensor) -> Callable[[Tensor], Tensor]:
@@ -29,6 +30,7 @@ def population_cost(layout: GenomeLayout, x: Tensor, y: Tensor) -> Callable[[Ten
         A cost from genomes, [n, genes], to errors, [n], which are infinite where not finite.
     """
     reference.check_rows(layout, x, y)
+    x, y = checked_rows(x, y)
     if x.dtype != torch.float32 or not compilable(layout) or not (x.is_cpu or x.is_cuda):
         return partial(reference.cost, layout, x, y)
     if x.is_cuda and trusted(layout, warps(len(x)), x.device):

@@ -19,9 +19,9 @@ def cost(layout: GenomeLayout, x: Tensor, y: Tensor, genomes: Tensor) -> Tensor:
     batch = max(1, BATCH_ELEMENTS // (len(x) * layout.first_cap))
     errors = [
         (masked_mlp(x, layout.decode(part), activate_by_neuron) - y).square().mean(dim=-1)
-        for part in genomes.split(batch)
+        for part in genomes.to(x).split(batch)
     ]
-    return torch.cat(errors).nan_to_num(math.inf, math.inf)
+    return torch.cat(errors).nan_to_num(math.inf, math.inf).to(genomes.device)
 
 
 def check_rows(layout: GenomeLayout, x: Tensor, y: Tensor) -> None:

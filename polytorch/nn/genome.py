@@ -60,10 +60,15 @@ class GenomeLayout:
 
     @property
     def genes(self) -> int:
+        """The length of a genome."""
         return sum(map(math.prod, self.shapes.values()))
 
     def bounds(self) -> tuple[Tensor, Tensor]:
-        """The box to search: lower and upper bounds, [genes] each."""
+        """The box to search.
+
+        Returns:
+            The lower and the upper bounds, [genes] each, in float32 on the CPU.
+        """
         box = torch.full((2, self.genes), self.weight_bound, dtype=torch.float32)
         box[0] *= -1
         part = self.split(box)
@@ -76,7 +81,15 @@ class GenomeLayout:
         return box[0], box[1]
 
     def decode(self, genomes: Tensor) -> MLPTensors:
-        """[..., genes] -> networks along `...`. Their weights are views of the genomes."""
+        """The networks that genomes stand for.
+
+        Args:
+            genomes: [..., genes].
+
+        Returns:
+            Networks along `...`, for `MaskedMLP` or `masked_mlp`. Their weights are views of the
+            genomes.
+        """
         part = self.split(genomes)
         caps = torch.tensor([self.first_cap, self.second_cap], device=genomes.device)
         positions = torch.tensor(activation_positions(self.activations), device=genomes.device)
@@ -90,7 +103,14 @@ class GenomeLayout:
         )
 
     def encode(self, network: MLPTensors) -> Tensor:
-        """Networks along `...` -> [..., genes], which decode to exactly the same networks."""
+        """The genomes of networks that fit this layout.
+
+        Args:
+            network: Networks along `...`, such as `MaskedMLP.tensors`.
+
+        Returns:
+            [..., genes], which decode to exactly the same networks.
+        """
         positions = network.activation.new_tensor(activation_positions(self.activations))
         choices = (network.activation[..., None] == positions).long().argmax(dim=-1)
         if self.linear_output:
@@ -104,7 +124,16 @@ class GenomeLayout:
         return genomes
 
     def split(self, genomes: Tensor) -> MLPTensors:
-        """Views of the raw genes of each field."""
+        """Name the parts of genomes, without rounding the discrete genes as `decode` does.
+
+        Args:
+            genomes: [..., genes].
+
+        Returns:
+            Views of the genes of each field. Writing to them changes the genomes.
+        """
+        if genomes.shape[-1:] != (self.genes,):
+            raise InputError(f"Genomes must be [..., {self.genes}], not {list(genomes.shape)}.")
         shapes = self.shapes.values()
         parts = genomes.split([math.prod(shape) for shape in shapes], dim=-1)
         batch = genomes.shape[:-1]

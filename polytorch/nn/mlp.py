@@ -5,33 +5,49 @@ population is one batch.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from polytorch.errors import InputError
-from polytorch.nn.activations import OFF, activate, activate_by_neuron, activation_positions
+from polytorch.nn.activations import (
+    ACTIVATIONS,
+    OFF,
+    activate,
+    activate_by_neuron,
+    activation_positions,
+)
 from polytorch.nn.rows import checked_rows, column_scales
 
 
 class MLPTensors(NamedTuple):
     """One network, or a batch of them along `...`. H1 and H2 are the caps on the layers' sizes.
 
-    The last three tensors hold the first layer's neurons, the second's, then the output neuron.
-    With several outputs, `head` is [..., outputs, H1 + H2] and they end in that many neurons.
+    `bias`, `activation` and `alpha` hold the first layer's neurons, the second's, then the output
+    neuron. With several outputs they end in that many, and `head` is [..., outputs, H1 + H2].
+
+    Attributes:
+        layers: The number of hidden layers, 1 or 2, [...].
+        sizes: How many of the first neurons of each hidden layer are live, [..., 2].
+        first: The first layer's weights, [..., H1, inputs].
+        second: The second layer's weights, [..., H2, H1].
+        head: The output neuron's weights, [..., H1 + H2]. Only those for the last live layer count.
+        bias: [..., H1 + H2 + 1].
+        activation: Positions in `ACTIVATIONS`, [..., H1 + H2 + 1].
+        alpha: The activations' parameter, [..., H1 + H2 + 1].
     """
 
-    layers: Tensor  # [...], 1 or 2
-    sizes: Tensor  # [..., 2]: the first so many neurons of each layer are live
-    first: Tensor  # [..., H1, inputs]
-    second: Tensor  # [..., H2, H1]
-    head: Tensor  # [..., H1 + H2]: the output neuron has weights of its own for either layer
-    bias: Tensor  # [..., H1 + H2 + 1]
-    activation: Tensor  # [..., H1 + H2 + 1], positions in ACTIVATIONS
-    alpha: Tensor  # [..., H1 + H2 + 1]
+    layers: Tensor
+    sizes: Tensor
+    first: Tensor
+    second: Tensor
+    head: Tensor
+    bias: Tensor
+    activation: Tensor
+    alpha: Tensor
 
 
 def masked_mlp(
@@ -86,12 +102,14 @@ class MaskedMLP(nn.Module):
                 self.register_parameter(name, nn.Parameter(copy))
             else:
                 self.register_buffer(name, copy)
+        self.register_state_dict_post_hook(_note_activations)
+        self.register_load_state_dict_pre_hook(_match_activations)
 
     @staticmethod
     def from_sizes(
         inputs: int,
         hidden: int | Sequence[int] = 16,
-        outputs: int = 1,
+        outputs: int | None = 1,
         activations: str | Sequence[str] = "tanh",
     ) -> "MaskedMLP":
         """A new network for inputs of about unit size, with weights from torch's generator.
@@ -99,13 +117,16 @@ class MaskedMLP(nn.Module):
         Args:
             inputs: The number of inputs.
             hidden: The size of the hidden layer, or the sizes of two.
-            outputs: The number of outputs, which are linear.
+            outputs: The number of outputs, which are linear, or None for one without an axis.
             activations: A name in `ACTIVATIONS`, or several that the hidden neurons take in turn.
 
         Returns:
-            A module from [rows, inputs] to [rows, outputs].
+            A module from [..., inputs] to [..., outputs]. It can load the `state_dict` of one that
+            `from_data` made with the same sizes.
         """
-        return MaskedMLP(_initial(inputs, hidden, (outputs,), activations))
+        shape = () if outputs is None else (outputs,)
+        network = _initial(inputs, hidden, shape, activations)
+        return StandardizedMLP(network, torch.zeros(1, inputs), torch.zeros(1, *shape))
 
     @staticmethod
     def from_data(
@@ -135,20 +156,40 @@ class MaskedMLP(nn.Module):
         return MLPTensors(*(getattr(self, name) for name in MLPTensors._fields))
 
     def forward(self, x: Tensor) -> Tensor:
-        """[rows, inputs] -> [..., rows], or [..., rows, outputs] for a head with that axis."""
+        """Predict.
+
+        Args:
+            x: [..., inputs] for one network, and [rows, inputs] for a batch of networks.
+
+        Returns:
+            [..., outputs], or [...] if the output has no axis, as that of an evolved network. A
+            batch of networks gives [networks, rows].
+        """
         network = self.tensors
         if x.shape[-1] != network.first.shape[-1]:
             raise InputError(f"Expected {network.first.shape[-1]} inputs, got {x.shape[-1]}.")
-        # Sorting by activation reads values on the host, which suits neither a GPU nor a graph.
-        eager = x.is_cpu and x.ndim == 2 and not torch.compiler.is_compiling()
-        return masked_mlp(x, network, activate_by_neuron if eager else activate)
+        if x.ndim == 1:
+            return self.forward(x[None]).select(network.layers.ndim, 0)
+        # Sorting reads the activations on the host, which suits no GPU, graph or `vmap` over them.
+        sort = x.is_cpu and x.ndim == 2 and not torch.compiler.is_compiling()
+        sort = sort and torch.func.debug_unwrap(network.activation) is network.activation
+        return masked_mlp(x, network, activate_by_neuron if sort else activate)
 
     def architectures(self) -> list[str]:
-        """Each network's live neurons from inputs to outputs, such as `21:7:1`."""
+        """Count the live neurons.
+
+        Returns:
+            For each network, the sizes from its inputs to its outputs, such as `21:7:1`.
+        """
         network = self.tensors
         shapes = zip(network.layers.flatten(), network.sizes.reshape(-1, 2).tolist(), strict=True)
         inputs, outputs = network.first.shape[-1], network.bias.shape[-1] - network.head.shape[-1]
         return [":".join(map(str, [inputs, *sizes[:layers], outputs])) for layers, sizes in shapes]
+
+    def extra_repr(self) -> str:
+        """The architecture, or the number of networks in a batch, for `print`."""
+        architectures = self.architectures()
+        return architectures[0] if len(architectures) == 1 else f"{len(architectures)} networks"
 
 
 class StandardizedMLP(MaskedMLP):
@@ -181,6 +222,19 @@ class StandardizedMLP(MaskedMLP):
         return network._replace(first=first, head=head, bias=torch.cat(biases))
 
 
+def _note_activations(_module: nn.Module, _state: Any, _prefix: str, metadata: Any) -> None:
+    """Record what the positions mean, as another process may register in another order."""
+    metadata["activations"] = list(ACTIVATIONS)
+
+
+def _match_activations(_module: nn.Module, state: Any, prefix: str, metadata: Any, *_: Any) -> None:
+    """Turn the positions of a state that is being loaded into those of this process."""
+    names, key = metadata.get("activations"), f"{prefix}activation"
+    if names and key in state:
+        used, index = state[key].unique(return_inverse=True)
+        state[key] = used.new_tensor(activation_positions(names[i] for i in used.tolist()))[index]
+
+
 def _initial(
     inputs: int,
     hidden: int | Sequence[int],
@@ -188,7 +242,7 @@ def _initial(
     activations: str | Sequence[str],
 ) -> MLPTensors:
     """LeCun's normal weights, which keep each layer's sums at about unit size."""
-    sizes = [hidden] if isinstance(hidden, int) else list(hidden)
+    sizes = list(hidden) if isinstance(hidden, Iterable) else [hidden]
     names = [activations] if isinstance(activations, str) else activations
     if len(sizes) not in (1, 2) or min(inputs, *sizes, *outputs, len(names)) < 1:
         raise InputError("A network needs inputs, outputs, an activation and 1 or 2 hidden layers.")

@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from polytorch.errors import InputError
-from polytorch.nn.rows import checked_rows, column_scales
+from polytorch.nn.rows import checked_rows, column_scales, floating
 
 FAR = 200  # squared widths, beyond which a neuron gives exactly zero
 OVERLAP = 2.0  # a new neuron's width, in typical distances from a centre to the nearest other
 RIDGE = 1e-4  # keeps a new head's weights small enough for gradient descent to go on from them
 
 
-def gaussian_rbf(x: Tensor, centres: Tensor, widths: Tensor) -> Tensor:
+def gaussian_rbf(x: Tensor, centres: Tensor, widths: Tensor | float) -> Tensor:
     """2^(-|(x - centre) / width|²), so a neuron gives one half at one width from its centre.
 
     Args:
@@ -24,6 +24,10 @@ def gaussian_rbf(x: Tensor, centres: Tensor, widths: Tensor) -> Tensor:
     Returns:
         Each neuron's value, [..., neurons].
     """
+    if x.shape[-1] != centres.shape[1]:
+        raise InputError(f"Expected {centres.shape[1]} inputs, got {x.shape[-1]}.")
+    if not isinstance(widths, Tensor):
+        widths = floating(centres).new_full((), widths)
     widths = widths.expand_as(centres)
     # Differences keep the digits that `cdist` loses; one input at a time keeps the memory small.
     squared = x.new_zeros(())
@@ -43,17 +47,27 @@ class RBFLayer(nn.Module):
 
     def __init__(self, centres: Tensor, widths: Tensor | float = 1.0) -> None:
         super().__init__()
+        centres = floating(centres)
         widths = torch.as_tensor(widths, dtype=centres.dtype, device=centres.device)
         if centres.ndim != 2 or not bool((widths > 0).all()):
             raise InputError("Centres must have the shape [neurons, inputs], and widths be > 0.")
-        self.centres = nn.Parameter(centres.detach().clone())
+        self.centres = nn.Parameter(centres.clone())
         self.log_widths = nn.Parameter(widths.detach().log().expand_as(centres).contiguous())
 
     def forward(self, x: Tensor) -> Tensor:
-        """[..., inputs] -> [..., neurons]"""
-        if x.shape[-1] != self.centres.shape[1]:
-            raise InputError(f"Expected {self.centres.shape[1]} inputs, got {x.shape[-1]}.")
+        """Evaluate every neuron.
+
+        Args:
+            x: Points, [..., inputs].
+
+        Returns:
+            Values from 0 to 1, [..., neurons].
+        """
         return gaussian_rbf(x, self.centres, self.log_widths.exp())
+
+    def extra_repr(self) -> str:
+        """The sizes, for `print`."""
+        return f"inputs={self.centres.shape[1]}, neurons={len(self.centres)}"
 
 
 class RBFNetwork(nn.Module):
@@ -64,28 +78,31 @@ class RBFNetwork(nn.Module):
     Args:
         centres: [neurons, inputs]. They are copied, and set the dtype and the device.
         widths: Positive, and broadcast against the centres.
-        outputs: The number of outputs.
+        outputs: The number of outputs, or None for one without an axis of its own.
     """
 
-    def __init__(self, centres: Tensor, widths: Tensor | float = 1.0, outputs: int = 1) -> None:
+    def __init__(
+        self, centres: Tensor, widths: Tensor | float = 1.0, outputs: int | None = 1
+    ) -> None:
         super().__init__()
         self.hidden = RBFLayer(centres, widths)
-        self.weight = nn.Parameter(centres.new_zeros(len(centres), outputs))
-        self.bias = nn.Parameter(centres.new_zeros(outputs))
+        shape = () if outputs is None else (outputs,)
+        self.weight = nn.Parameter(self.hidden.centres.new_zeros((len(centres), *shape)))
+        self.bias = nn.Parameter(self.hidden.centres.new_zeros(shape))
 
     @staticmethod
-    def from_sizes(inputs: int, neurons: int = 32, outputs: int = 1) -> "RBFNetwork":
+    def from_sizes(inputs: int, neurons: int = 32, outputs: int | None = 1) -> "RBFNetwork":
         """A new network for inputs of about unit size, with weights from torch's generator.
 
         Args:
             inputs: The number of inputs.
             neurons: The number of Gaussian neurons.
-            outputs: The number of outputs.
+            outputs: The number of outputs, or None for one without an axis of its own.
 
         Returns:
             A module from [..., inputs] to [..., outputs].
         """
-        if min(inputs, neurons, outputs) < 1:
+        if min(inputs, neurons, 1 if outputs is None else outputs) < 1:
             raise InputError("A network needs at least one input, one neuron and one output.")
         network = RBFNetwork(torch.randn(neurons, inputs), math.sqrt(inputs), outputs)
         nn.init.normal_(network.weight, std=1 / math.sqrt(neurons))
@@ -120,7 +137,14 @@ class RBFNetwork(nn.Module):
         return network
 
     def forward(self, x: Tensor) -> Tensor:
-        """[..., inputs] -> [..., outputs]"""
+        """Predict.
+
+        Args:
+            x: Points, [..., inputs].
+
+        Returns:
+            [..., outputs], or [...] if the output has no axis.
+        """
         return self.hidden(x) @ self.weight + self.bias
 
 

@@ -6,10 +6,15 @@ from torch import Tensor
 from polytorch.errors import InputError
 
 
+def floating(values: Tensor) -> Tensor:
+    """As a tensor outside any graph. Integers take torch's default floating-point dtype."""
+    tensor = torch.as_tensor(values).detach()
+    return tensor if tensor.is_floating_point() else tensor.to(torch.get_default_dtype())
+
+
 def checked_rows(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """Inputs and targets as finite floating-point tensors of one dtype, outside any graph."""
-    x = torch.as_tensor(x).detach()
-    x = x if x.is_floating_point() else x.to(torch.get_default_dtype())
+    x = floating(x)
     y = torch.as_tensor(y).detach().to(x)
     if x.ndim != 2 or y.ndim not in (1, 2) or len(x) != len(y) or not (x.numel() and y.numel()):
         raise InputError(

@@ -5,13 +5,27 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from polytorch.errors import InputError
+
 
 def pad_shares(network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Each input's share, in percent, of Σ (∂y/∂xᵢ)² over the rows of x.
+    """Each input's share of Σ (∂y/∂xᵢ)² over the rows: the partial-derivative (PaD) sensitivity.
 
-    `network` maps [rows, inputs] to one output a row, each row on its own. Returns [inputs], all
-    zero if the output is flat.
+    Args:
+        network: From [rows, inputs] to one output for each row, which depends on that row alone.
+            A batch of networks, whose result is [networks, rows], counts as their mean.
+        x: The rows at which the slopes are taken, [rows, inputs]. Shares compare only if the
+            inputs are scaled alike.
+
+    Returns:
+        Percentages, [inputs]; all zero if the output is flat.
     """
-    slopes = torch.func.grad(lambda rows: network(rows).sum())(x).detach()
-    squares = slopes.square().sum(dim=0)
+
+    def total(rows: Tensor) -> Tensor:
+        y = network(rows)
+        if y.ndim == 2 and y.shape[1] not in (1, len(rows)):  # their slopes could cancel in a sum
+            raise InputError("PaD is of one output. Choose it, as in `lambda x: network(x)[:, 0]`.")
+        return y.sum()
+
+    squares = torch.func.grad(total)(x).detach().square().sum(dim=0)
     return 100 * squares / squares.sum().clamp(min=torch.finfo(x.dtype).tiny)

@@ -1,8 +1,9 @@
 """The settings and state of bacterial foraging, and the only place where the cost is called."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 import torch
 from torch import Tensor
@@ -54,10 +55,12 @@ class Foraging:
     local_search: int = 10
 
     def __post_init__(self) -> None:
-        for name in ("evaluations", "runs", "population", "lifetime", "generations"):
-            require(getattr(self, name) >= 1, name, getattr(self, name), "at least 1")
-        for name in ("first_run", "swims", "local_search"):
-            require(getattr(self, name) >= 0, name, getattr(self, name), "at least 0")
+        require(self.evaluations >= 1, "evaluations", self.evaluations, "at least 1")
+        counts = {"runs": 1, "population": 1, "lifetime": 1, "generations": 1}
+        for name, least in (counts | {"first_run": 0, "swims": 0, "local_search": 0}).items():
+            count = getattr(self, name)
+            require(isinstance(count, Integral), name, count, "an integer")
+            require(count >= least, name, count, f"at least {least}")
         require(0 <= self.dispersal <= 1, "dispersal", self.dispersal, "between 0 and 1")
         require(0 < self.step < math.inf, "step", self.step, "a positive number")
 
@@ -72,7 +75,15 @@ class Foraging:
         return self.local_search and 1 + 2 * self.local_search + self.jumps
 
     def memory(self, genes: int, itemsize: int) -> int:
-        """The most bytes that a search takes, apart from its cost function's."""
+        """Estimate the memory of a search with these settings.
+
+        Args:
+            genes: The length of a point.
+            itemsize: The bytes of a gene.
+
+        Returns:
+            The most bytes that it takes, apart from its cost function's.
+        """
         points = COPIES * (self.population + self.trials) + 2 * self.swarming * self.population**2
         return self.runs * (points * (genes + 1) * max(itemsize, 4) + 5 * self.trials**2)
 
@@ -88,11 +99,26 @@ class Colony:
         upper: Each gene's greatest value, [genes].
         settings: The budget, the runs and mBFO's parameters.
         seed: With a run's index, it decides all of that run's random numbers.
+
+    Attributes:
+        x: The bacteria, [runs, population, genes].
+        cost: Their costs, [runs, population].
+        best_x: The best point that each run has evaluated, [runs, genes].
+        best_cost: Its cost, [runs].
+        used: The evaluations that each run has spent, [runs].
     """
 
     def __init__(
-        self, cost: Cost, lower: Tensor, upper: Tensor, settings: Foraging, seed: int = 0
+        self,
+        cost: Cost,
+        lower: Tensor | Sequence[float],
+        upper: Tensor | Sequence[float],
+        settings: Foraging,
+        seed: int = 0,
     ) -> None:
+        lower = torch.as_tensor(lower)
+        lower = lower if lower.is_floating_point() else lower.to(torch.get_default_dtype())
+        upper = torch.as_tensor(upper, dtype=lower.dtype, device=lower.device)
         if lower.ndim != 1 or lower.shape != upper.shape or not len(lower):
             raise InputError("lower and upper must be vectors with one bound for each gene.")
         if not bool(((upper - lower).isfinite() & (lower <= upper)).all()):
@@ -100,7 +126,8 @@ class Colony:
         require_memory(
             settings.memory(len(lower), lower.element_size()),
             lower.device,
-            f"{settings.runs:,} runs of {settings.population:,} bacteria with {len(lower):,} genes",
+            f"A search of {settings.runs:,} × {settings.population:,} bacteria (runs × population) "
+            f"with {len(lower):,} genes",
             "Lower the population, the runs or local_search.",
         )
         self.objective, self.settings = cost, settings
@@ -109,11 +136,11 @@ class Colony:
         self.streams = Streams(seed, runs, like=lower)
 
         self.age = 0  # chemotactic steps so far
-        self.x = self.scatter()  # [runs, population, genes]
-        self.cost = lower.new_full(self.x.shape[:2], math.inf)  # [runs, population]
+        self.x = self.scatter()
+        self.cost = lower.new_full(self.x.shape[:2], math.inf)
         self.health = torch.zeros_like(self.cost)  # cost summed over a lifetime: lower is better
-        self.best_x = self.x[:, 0].clone()  # [runs, genes]
-        self.best_cost = self.cost[:, 0].clone()  # [runs]
+        self.best_x = self.x[:, 0].clone()
+        self.best_cost = self.cost[:, 0].clone()
 
         # Tallies, [runs] each
         self.used = torch.zeros_like(self.best_cost, dtype=torch.long)  # evaluations
@@ -133,6 +160,7 @@ class Colony:
 
     @property
     def finished(self) -> bool:
+        """Whether every run has spent its budget."""
         return bool((self.used >= self.settings.evaluations).all())
 
     def scatter(self) -> Tensor:
@@ -189,12 +217,20 @@ class Colony:
         return {name: getattr(self, name) for name in names} | {"streams": self.streams.state}
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A copy of all that is needed to continue exactly, given the same arguments."""
+        """Save the search.
+
+        Returns:
+            A copy of all that is needed to continue exactly, as tensors only.
+        """
         copies = {name: tensor.clone() for name, tensor in self.tensors.items()}
         return copies | {"age": torch.tensor(self.age)}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        """Continue from a `state_dict` of a colony with the same arguments."""
+        """Continue a saved search.
+
+        Args:
+            state: The `state_dict` of a colony with the same arguments, on any device.
+        """
         if not state.keys() >= self.tensors.keys():
             raise InputError(
                 "This state is from an earlier version of polytorch, whose search was different. "

@@ -27,11 +27,17 @@ class FusedCost(Protocol):
 
 
 class Result(NamedTuple):
-    """The best point that each run ever evaluated."""
+    """What `minimize` found.
 
-    x: Tensor  # [runs, genes]
-    cost: Tensor  # [runs]
-    evaluations: Tensor  # [runs]
+    Attributes:
+        x: The best point that each run ever evaluated, [runs, genes].
+        cost: Its cost, [runs]; infinite if the run met no finite one.
+        evaluations: How many each run spent, [runs].
+    """
+
+    x: Tensor
+    cost: Tensor
+    evaluations: Tensor
 
 
 def minimize(
@@ -53,13 +59,25 @@ def minimize(
     adaptive_dispersal: bool = Foraging.adaptive_dispersal,
     local_search: int = Foraging.local_search,
 ) -> Result:
-    """Minimise a cost within bounds. `Foraging` describes the keywords after `seed`.
+    """Minimise a cost within bounds by modified bacterial foraging (mBFO), without gradients.
 
     Args:
         cost: From points, [n, genes], to costs, [n]. It must leave its argument unchanged.
         lower: Each gene's least value. It sets the dtype and the device.
         upper: Each gene's greatest value.
         seed: With a run's index, it decides all of that run's random numbers.
+        evaluations: The budget of each run.
+        runs: The number of independent runs, which advance as one batch.
+        first_run: The index of the first run, to spread one set of runs over several jobs.
+        population: The bacteria in a run.
+        lifetime: The chemotactic steps between reproductions.
+        swims: The most further strides after a tumble.
+        generations: The reproductions between dispersals.
+        dispersal: A bacterium's chance of being put somewhere new.
+        step: The length of a stride, where each gene's bounds are taken as [-1, 1].
+        swarming: Whether bacteria attract each other.
+        adaptive_dispersal: Whether fitter bacteria are dispersed less often.
+        local_search: The pairs of a perturbation and its opposite after each chemotactic step.
 
     Returns:
         Each run's best point, its cost and the evaluations spent.
@@ -78,9 +96,6 @@ def minimize(
         adaptive_dispersal=adaptive_dispersal,
         local_search=local_search,
     )
-    lower = torch.as_tensor(lower)
-    lower = lower if lower.is_floating_point() else lower.float()
-    upper = torch.as_tensor(upper, dtype=lower.dtype, device=lower.device)
     colony = Colony(cost, lower, upper, settings, seed)
     while not colony.finished:
         forage(colony, STRETCH)
@@ -108,6 +123,7 @@ def forage(colony: Colony, steps: int = 1) -> None:
 
 
 def chemotaxis(colony: Colony, steps: int) -> None:
+    """So many times, every bacterium tumbles and swims, and then the local search has a turn."""
     for _ in range(steps):
         swim(colony, tumble(colony))
         if colony.settings.local_search:

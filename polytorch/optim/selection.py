@@ -22,6 +22,9 @@ class ForwardSelection:
         rule: `ols` takes the column that, made orthogonal to those chosen, is best aligned with
             the targets; the bias enters the fit, but not this rule. `error` takes column i for
             the row i of greatest error.
+
+    Attributes:
+        chosen: The indices of the columns so far, in their order.
     """
 
     def __init__(self, candidates: Tensor, targets: Tensor, rule: str = "ols") -> None:
@@ -30,6 +33,7 @@ class ForwardSelection:
             raise InputError("candidates must be [rows, n] and targets [rows, outputs].")
         if rule == "error" and candidates.shape[1] > len(targets):
             raise InputError("The rule `error` needs a row for each candidate.")
+        candidates, targets = candidates.detach(), targets.detach().to(candidates)
         self.candidates, self.rule = candidates, rule
         self.chosen: list[int] = []
 
@@ -50,7 +54,11 @@ class ForwardSelection:
         self._intercept_floor = tolerance**2 * len(targets)
 
     def step(self) -> int | None:
-        """Add the best column and return its index, or None if no independent one is left."""
+        """Add the best column.
+
+        Returns:
+            Its index, or None if every remaining column depends on those chosen.
+        """
         independent = self._norms > self._floor
         if not independent.any():
             return None
@@ -64,7 +72,11 @@ class ForwardSelection:
         return index
 
     def add(self, index: int) -> None:
-        """Add a given column."""
+        """Add a given column, whatever the rule says.
+
+        Args:
+            index: Of a candidate that is independent of those chosen.
+        """
         k = len(self.chosen)
         if k == len(self._q):
             self._q, self._along, self._fitted = map(_grown, (self._q, self._along, self._fitted))
@@ -83,7 +95,7 @@ class ForwardSelection:
 
     @property
     def bias(self) -> Tensor:
-        """[outputs]; zero once the chosen columns can stand in for it."""
+        """The least-squares bias, [outputs]; zero once the chosen columns can stand in for it."""
         targets, intercept = self._rest[:, :-1], self._rest[:, -1]
         norm = intercept.square().sum()
         return torch.where(norm > self._intercept_floor, intercept @ targets / norm, 0)

@@ -33,8 +33,8 @@ class MBFO(torch.optim.Optimizer):
         lr: The length of a tumble, as a share of `radius`. torch's schedulers can shrink it.
         radius: How far each parameter may move.
         seed: Of the search. Under DDP all processes must have the same.
-        **settings: The other fields of `Foraging`, but for the budget and the runs: the training
-            loop is one run, and ends it.
+        **settings: Other fields of `Foraging`, such as `population`. `evaluations` and `runs` are
+            refused, since the training loop is the one run and decides when it ends.
     """
 
     def __init__(
@@ -58,6 +58,7 @@ class MBFO(torch.optim.Optimizer):
         self._write(start)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Refuse a second group of parameters."""
         if self.param_groups:
             raise InputError("MBFO moves all parameters as one vector. Give it a single group.")
         super().add_param_group(param_group)
@@ -86,13 +87,14 @@ class MBFO(torch.optim.Optimizer):
 
     @torch.no_grad()
     def _search(self, closure: Callable[[], Any]) -> Tensor:
-        colony, start, self._closure = self.colony, self._read(), closure
+        colony, self._closure = self.colony, closure
+        start = self._read().to(colony.x.device)  # the module may have moved since
         if (lr := float(self.param_groups[0]["lr"])) > 0:  # a schedule may end at zero
             colony.settings = dataclasses.replace(colony.settings, step=lr)
         try:
             loss = self._costs(start[None]).nan_to_num(math.inf, math.inf, math.inf)
             if not torch.equal(start, colony.best_x[0]):  # the caller has set other parameters
-                colony.best_x[0] = colony.centre[0] = start
+                self._restart_from(start)
             if loss != colony.best_cost or not loss.isfinite():
                 # Another batch, or other parameters: the costs on record no longer compare.
                 colony.best_cost[:] = loss
@@ -104,17 +106,38 @@ class MBFO(torch.optim.Optimizer):
             self._write(start)  # never a mere trial, even if the closure fails
         return colony.best_cost[0].clone()
 
+    def _restart_from(self, start: Tensor) -> None:
+        """Search on from these parameters. Where they lie outside the box, it moves to them."""
+        colony = self.colony
+        colony.best_x[0] = colony.centre[0] = start
+        outside = (start < colony.lower) | (start > colony.upper)
+        shift = torch.where(outside, start - (colony.lower + colony.upper) / 2, 0)
+        colony.lower, colony.upper = colony.lower + shift, colony.upper + shift
+        colony.x += shift
+
     def __getstate__(self) -> dict[str, Any]:
         """torch would copy or pickle the parameter groups alone."""
         ours = {name: getattr(self, name) for name in ("colony", "_parameters", "_closure")}
         return super().__getstate__() | ours
 
     def state_dict(self) -> dict[str, Any]:
+        """Save the search.
+
+        Returns:
+            torch's usual entries and the whole population, which `weights_only=True` can load.
+        """
         # Not in `self.state`, whose integers torch would round to the parameters' type on loading.
         box = {"lower": self.colony.lower, "upper": self.colony.upper}
         return super().state_dict() | {"colony": self.colony.state_dict() | box}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Continue a saved search exactly.
+
+        Args:
+            state_dict: That of an `MBFO` with the same settings and as many parameters.
+        """
+        if "colony" not in state_dict:
+            raise InputError("This state is of another optimiser. Load the model's weights alone.")
         colony, saved = self.colony, state_dict["colony"]
         colony.load_state_dict(saved)
         colony.lower, colony.upper = (saved[side].to(colony.x) for side in ("lower", "upper"))

@@ -46,7 +46,14 @@ class MBFOModule(LightningModule):
         self.save_hyperparameters(plain)
 
     def forward(self, *inputs: Any) -> Any:
-        """The model's output."""
+        """Call the model.
+
+        Args:
+            *inputs: The model's arguments.
+
+        Returns:
+            The model's output.
+        """
         return self.model(*inputs)
 
     def batch_loss(self, batch: Any) -> Tensor | float:
@@ -64,6 +71,7 @@ class MBFOModule(LightningModule):
         return self.loss(self.model(*inputs), target)
 
     def configure_optimizers(self) -> Any:
+        """`polytorch.optim.MBFO` on the model's parameters, and its schedule if there is one."""
         chosen = dict(self.hparams)
         optimizer = MBFO(self.model.parameters(), **chosen.pop("settings"), **chosen)
         if not self.scheduler:
@@ -75,15 +83,19 @@ class MBFOModule(LightningModule):
         """There is no gradient to compute."""
 
     def on_train_start(self) -> None:
+        """Switch off dropout and the updates of batch normalisation."""
         self.model.eval()
 
     def training_step(self, batch: Any, *_: Any) -> Tensor:
+        """Log the batch's loss as `train_loss`, and return it."""
         return self._logged_loss("train_loss", batch)
 
     def validation_step(self, batch: Any, *_: Any) -> Tensor:
+        """Log the batch's loss as `val_loss`, and return it."""
         return self._logged_loss("val_loss", batch)
 
     def test_step(self, batch: Any, *_: Any) -> Tensor:
+        """Log the batch's loss as `test_loss`, and return it."""
         return self._logged_loss("test_loss", batch)
 
     def predict_step(self, batch: Any, *_: Any) -> Any:

@@ -144,6 +144,20 @@ def test_swarming_and_float64_bounds_take_the_torch_step(problem):
         assert torch.equal(*found)
 
 
+def test_float64_rows_can_be_searched_within_the_layouts_bounds(problem):
+    layout = GenomeLayout(2, 2, 0)
+    x, y, _ = problem(layout, 9)
+    result = minimize(
+        population_cost(layout, x.double(), y.double()), *layout.bounds(), evaluations=99
+    )
+    assert agrees(result.cost, layout, x, y, result.x)
+
+
+def test_rows_with_a_missing_value_are_refused():
+    with pytest.raises(InputError, match="finite"):
+        population_cost(GenomeLayout(2), torch.ones(1, 2), torch.tensor([math.nan]))
+
+
 def test_wrong_shapes_never_reach_the_kernel(problem):
     layout = GenomeLayout(4)
     x, y, genomes = problem(layout, 5)

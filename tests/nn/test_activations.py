@@ -69,7 +69,8 @@ def test_the_soft_exponential_and_its_slopes_are_finite_everywhere():
 @pytest.fixture
 def register():
     yield register_activation
-    ACTIVATIONS.pop("mine", None)
+    for name in ("mine", "other"):
+        ACTIVATIONS.pop(name, None)
 
 
 @pytest.mark.parametrize(
@@ -108,3 +109,19 @@ def test_bad_activations_are_refused(register):
         register("mine", torch.sum)
     with pytest.raises(InputError, match="No activation is named 'mine'"):
         GenomeLayout(2, activations=["mine"])
+
+
+def test_a_saved_state_keeps_its_activations_in_any_order_of_registration(register, tmp_path):
+    register("mine", torch.cos)
+    saved, x = torch.nn.Sequential(MaskedMLP.from_sizes(2, 4, 1, ["mine", "relu"])), torch.eye(2)
+    torch.save(saved.state_dict(), tmp_path / "state")
+    expected, state = saved(x), torch.load(tmp_path / "state", weights_only=True)
+
+    del ACTIVATIONS["mine"]
+    register("other", torch.square)
+    restored = torch.nn.Sequential(MaskedMLP.from_sizes(2, 4))
+    with pytest.raises(InputError, match="'mine'"):
+        restored.load_state_dict(state)
+    register("mine", torch.cos)
+    restored.load_state_dict(state)
+    assert torch.equal(restored(x), expected)

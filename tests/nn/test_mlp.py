@@ -142,3 +142,26 @@ def test_bad_sizes_and_rows_are_refused():
         MaskedMLP.from_data(X, X[:, 0] * math.nan)
     with pytest.raises(InputError, match="Expected 2 inputs"):
         MaskedMLP.from_sizes(2)(X.float())
+
+
+@pytest.mark.parametrize(("shape", "outputs"), [((5,), None), ((5, 2), 2)])
+def test_a_network_from_data_is_restored_without_its_data(shape, outputs):
+    saved = MaskedMLP.from_data(100 * X, 100 * torch.rand(shape), hidden=4)
+    restored = MaskedMLP.from_sizes(3, 4, outputs).double()
+    restored.load_state_dict(saved.state_dict())
+    assert torch.equal(restored(X), saved(X))
+
+
+def test_it_takes_any_leading_axes_as_a_linear_layer_does():
+    module = MaskedMLP.from_sizes(3, 4, 2).double()
+    torch.testing.assert_close(module(X[0]), module(X)[0])
+    torch.testing.assert_close(module(X[None]), module(X)[None])
+    assert torch.vmap(torch.func.jacrev(module))(X).shape == (5, 2, 3)
+    assert "3:4:2" in repr(module)
+
+
+def test_an_ensemble_of_modules_runs_under_vmap():
+    modules = [MaskedMLP.from_sizes(3, 4, 2, name).double() for name in ("tanh", "relu")]
+    call = torch.vmap(lambda state: torch.func.functional_call(modules[0], state, X))
+    expected = torch.stack([module(X) for module in modules])
+    torch.testing.assert_close(call(torch.func.stack_module_state(modules)), expected)

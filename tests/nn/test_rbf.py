@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from polytorch import InputError
-from polytorch.nn import RBFLayer, RBFNetwork
+from polytorch.nn import RBFLayer, RBFNetwork, gaussian_rbf
 
 
 def test_a_neuron_halves_at_its_own_width_along_each_input():
@@ -37,6 +37,12 @@ def test_bad_widths_and_inputs_are_refused():
         RBFLayer(torch.zeros(2, 2))(torch.zeros(1, 3))
 
 
+def test_centres_may_be_integers_and_a_width_a_plain_number():
+    centres, x = torch.tensor([[0], [2]]), torch.tensor([[0.5]])
+    assert RBFLayer(centres, 0.5)(x)[0].tolist() == pytest.approx([2**-1, 2**-9])
+    assert gaussian_rbf(x, centres, 0.5)[0].tolist() == [2**-1, 2**-9]
+
+
 @pytest.mark.parametrize("outputs", [(), (2,)])
 def test_a_network_from_data_already_fits_rows_in_any_units(outputs):
     unit = torch.rand(400, 2, generator=torch.Generator().manual_seed(0))
@@ -45,6 +51,9 @@ def test_a_network_from_data_already_fits_rows_in_any_units(outputs):
     network = RBFNetwork.from_data(x[:300], y[:300], neurons=40)
     assert network(x).shape == y.shape
     assert (network(x) - y)[300:].square().mean() < 0.002 * y.var()
+    restored = RBFNetwork.from_sizes(3, 40, *outputs or [None])
+    restored.load_state_dict(network.state_dict())
+    assert torch.equal(restored(x), network(x))
 
 
 def test_a_network_from_data_has_no_more_neurons_than_distinct_rows():

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from polytorch import InputError
 from polytorch.nn import pad_shares
 
 
@@ -12,3 +13,8 @@ def test_shares_are_those_of_the_squared_derivatives():
 
 def test_a_flat_output_has_no_shares():
     assert pad_shares(lambda x: 0 * x[:, 0], torch.ones(2, 2)).tolist() == [0, 0]
+
+
+def test_several_outputs_are_refused():
+    with pytest.raises(InputError, match="one output"):
+        pad_shares(lambda x: torch.cat([x, -x], dim=1), torch.ones(3, 1))

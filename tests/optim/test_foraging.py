@@ -147,6 +147,7 @@ def test_adaptive_dispersal_spares_the_fittest():
         ({"upper": UPPER[:2]}, "each gene"),
         ({"cost": lambda x: x}, "must map"),
         ({"population": 0}, "population"),
+        ({"population": 2.5}, "an integer"),
         ({"population": 10**12}, r"would need about [\d,.]+ GB"),
         ({"runs": 10**10}, "GB of memory"),
     ],

@@ -110,3 +110,12 @@ def test_bad_arguments_are_refused():
             MBFO(module.parameters()).step(closure)
     with pytest.raises(InputError, match="frozen"):
         MBFO(module.requires_grad_(False).parameters())
+
+
+def test_the_search_follows_parameters_that_were_set_outside_its_box():
+    module = linear()
+    optimizer = MBFO(module.parameters())
+    module.bias.data += 5
+    for _ in range(40):
+        loss = optimizer.step(lambda: (module(X) - Y - 5).square().mean())
+    assert loss < 1e-3
