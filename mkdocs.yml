@@ -14,6 +14,7 @@ theme:
   font: false  # the reader's own fonts, so that no page calls another host
   features: [content.code.copy, navigation.footer, navigation.sections]
   palette: {primary: blue grey}
+extra_css: [site.css]
 
 markdown_extensions:
   - pymdownx.highlight
