@@ -27,7 +27,7 @@ def predict_tg(model: TgModel, args: argparse.Namespace) -> pd.DataFrame:
             "--temperature-unit describes a column of the input, and a list of polymers has no "
             "such column. For results in °C, use --output-unit C."
         )
-    table = polymers(args)
+    table = polymers(args, needs_structures=model.info["descriptors"] is not None)
     result = model.predict(table, progress=True, processes=threads.allowed())
     if result["tg_K"].isna().all():
         raise InputError(f"No row got a value. The first: {result['note'].iloc[0]}")

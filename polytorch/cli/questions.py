@@ -25,13 +25,13 @@ def named_model(name: str) -> Any:
     return pretrained_tg()
 
 
-def polymers(args: argparse.Namespace) -> pd.DataFrame:
+def polymers(args: argparse.Namespace, needs_structures: bool) -> pd.DataFrame:
     """`listed_polymers`, or one copolymer of the typed units, with any typed molar mass."""
-    table = listed_polymers(args)
+    table = listed_polymers(args, needs_structures)
     return typed_polymers(args) if args.smiles else with_typed_options(table, args)
 
 
-def listed_polymers(args: argparse.Namespace) -> pd.DataFrame:
+def listed_polymers(args: argparse.Namespace, needs_structures: bool = True) -> pd.DataFrame:
     """A file's rows, or a row for each typed SMILES."""
     if bool(args.file) == bool(args.smiles):
         raise InputError('Give either a FILE or --smiles, as in --smiles "*CC(*)c1ccccc1".')
@@ -40,7 +40,7 @@ def listed_polymers(args: argparse.Namespace) -> pd.DataFrame:
 
     from polytorch.tg.reading import read_polymers
 
-    table = read_polymers(args.file, **table_options(args))
+    table = read_polymers(args.file, needs_structures, **table_options(args))
     report_reading(table)
     return table
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from polytorch.io.tables.headings import Heading, Name, Vocabulary
 from polytorch.io.tables.locating import is_repeat_unit
 from polytorch.io.tables.notes import without_summaries
 from polytorch.io.tables.numbers import is_missing, is_number
-from polytorch.io.tables.options import TableOptions
+from polytorch.io.tables.options import TableOptions, option
 from polytorch.io.tables.reading import FilePath, read_blocks
 from polytorch.io.tables.sources import Part, combined, read_files
 from polytorch.io.tables.unclear import settled
@@ -25,9 +25,11 @@ from polytorch.tg import repeat_unit
 from polytorch.tg.copolymers import compositions
 from polytorch.tg.copolymers.reading.columns import NAMES, polymer_columns
 from polytorch.tg.copolymers.reading.structures import with_named_shares
+from polytorch.tg.rough import lie_apart
 
 # No polymer has a lower Tg than poly(diethylsiloxane), 130 K, but many have one in °C.
 LOWEST_TG_K = 115.0
+ZERO_CELSIUS_K = 273.15
 
 _MEASURED = "(?:exp(?:t|eriment(?:al)?)?|meas(?:ured)?|obs(?:erved)?|lit(?:erature)?|dsc|dma)?"
 _PREFIX = "(?:labels?|targets?|propert(?:y|ies)|outputs?|y)?"  # as in a data set's `labels.Exp_Tg`
@@ -82,11 +84,13 @@ def read_tg(
     return settled(lambda sure: _read(paths, {"smiles", "tg"}, sure, _measured_polymers), options)
 
 
-def read_polymers(path: FilePath, **options: Any) -> pd.DataFrame:
+def read_polymers(path: FilePath, needs_structures: bool = False, **options: Any) -> pd.DataFrame:
     """Read a table or a bare list of polymers whose Tg is wanted.
 
     Args:
         path: The file.
+        needs_structures: Read polymers' names as structures even beside columns of numbers,
+            which are otherwise taken for descriptors.
         **options: Those of `read_tg`.
 
     Returns:
@@ -94,7 +98,8 @@ def read_polymers(path: FilePath, **options: Any) -> pd.DataFrame:
         of descriptors, which has no SMILES, numbers are read as numbers.
     """
     checked = TableOptions.checked(options, _OPTIONS, "a list of polymers")
-    return settled(lambda sure: _read([path], {"smiles"}, sure, _listed_polymers), checked)
+    tidy = partial(_listed_polymers, needs_structures=needs_structures)
+    return settled(lambda sure: _read([path], {"smiles"}, sure, tidy), checked)
 
 
 def _read(
@@ -132,8 +137,8 @@ def _with_bare_smiles(block: Block) -> Block:
     return replace(block, headings=tuple(headings))
 
 
-def _listed_polymers(columns: Columns) -> pd.DataFrame:
-    polymer = _polymer(columns)
+def _listed_polymers(columns: Columns, needs_structures: bool) -> pd.DataFrame:
+    polymer = _polymer(columns, needs_structures)
     others = columns.others(polymer, as_text=bool(polymer))
     return pd.DataFrame(polymer, index=others.index).join(others)
 
@@ -171,12 +176,13 @@ def _measured_polymers(columns: Columns) -> pd.DataFrame:
             names = [columns.block.headings[i].label for i in sorted(columns.used) if i != tg]
             where = f" (The polymer is read from {', '.join(map(repr, names))}.)"
             raise InputError(f"{columns.block.place}, line {line}: {reason}" + where * any(names))
+    _refuse_mislabelled_unit(columns, tg, table)
     return table
 
 
-def _polymer(columns: Columns) -> dict[str, Any]:
+def _polymer(columns: Columns, needs_structures: bool = False) -> dict[str, Any]:
     """The columns that say which polymer a row is, or none where the table is of descriptors."""
-    if polymer := polymer_columns(columns):
+    if polymer := polymer_columns(columns, needs_structures):
         return polymer
     block, has_descriptors = columns.block, False
     for index, (heading, cells) in enumerate(zip(block.headings, block.cells, strict=True)):
@@ -202,6 +208,20 @@ def _refuse_celsius(columns: Columns, index: int, tg_K: np.ndarray) -> None:
             "They look like °C. Correct the unit"
         )
         raise columns.bad_cell(index, too_low[0], complaint)
+
+
+def _refuse_mislabelled_unit(columns: Columns, index: int, table: pd.DataFrame) -> None:
+    """Polyimides' Tg in °C are possible numbers of kelvin, but not for those structures."""
+    unit = columns.account.units["temperature"]
+    if columns.options.temperature_unit or unit not in ("K", "°C"):
+        return
+    if lie_apart(table, offset_K=-ZERO_CELSIUS_K if unit == "K" else ZERO_CELSIUS_K):
+        side, other = ("below", "°C") if unit == "K" else ("above", "kelvin")
+        raise InputError(
+            f"{columns.block.place}: the values of {columns.block.headings[index].label!r} lie "
+            f"about 273 K {side} what their structures allow. They look like {other}. Correct the "
+            f"unit, or confirm it with {option('temperature_unit', unit[-1])}."
+        )
 
 
 def _complaint(text: str) -> InputError | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from rdkit import Chem, rdBase
 
 from polytorch.errors import InputError
-from polytorch.tg.chemistry import hints, monomers, notations
+from polytorch.tg.chemistry import hints, monomers, names, notations
 from polytorch.tg.chemistry.chain import (
     HEAD,
     Chain,
@@ -124,6 +124,8 @@ def _read(text: str) -> Chem.Mol:
             f"{text!r} is not a SMILES. Check its brackets and ring numbers; a SMILES has no "
             f"spaces, as in {_EXAMPLE}."
         )
+    if not mol and names.of_monomer(text):
+        raise InputError(f"{text!r} is a monomer. For its polymer, write monomer:{text}.")
     if not mol:
         raise InputError(
             f"{text!r} is not a SMILES, nor a known polymer's name. Write the repeat unit, such as "

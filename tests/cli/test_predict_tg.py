@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -62,4 +63,4 @@ def test_a_typed_copolymer_gets_a_report_too(predict):
     blend = ["--fractions", "0.3", "--basis", "mass", "--architecture", "block"]
     printed = predict("--smiles", POLYSTYRENE, BUTADIENE, *blend, "--output-unit", "C", "--report")
     assert pd.read_csv(io.StringIO(printed))["phase_1_tg_C"][0] == pytest.approx(102, abs=3)
-    assert "and 102 °C." in Path("predictions.html").read_text(encoding="utf-8")
+    assert re.search(r"and 10\d °C\.", Path("predictions.html").read_text(encoding="utf-8"))

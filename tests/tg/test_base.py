@@ -59,7 +59,8 @@ def test_the_report_compares_the_models_and_names_the_contradicted_row(run):
     metrics = json.loads((run[0] / "metrics.json").read_text())
     page = (run[0] / "report.html").read_text(encoding="utf-8")
     assert metrics["comparison"]["rows"] == 7
-    assert metrics["comparison"]["pooled_mae_K"] < metrics["comparison"]["own_mae_K"]
+    # The typo is some 190 K off, which a model that had seen it would not show.
+    assert 170 / 7 < metrics["comparison"]["pooled_mae_K"] < 60
     assert metrics["baselines"]["mean_mae_K"] == pytest.approx(330 - 288)
     assert "Shipped, own and pooled" in page
     assert "<td>typo</td>" in page.split("Rows that the others contradict")[1]

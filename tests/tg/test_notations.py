@@ -5,6 +5,7 @@ from polytorch import InputError
 from polytorch.tg.chemistry import names
 from polytorch.tg.repeat_unit import parse
 from polytorch.tg.spelling import spelled_out
+from polytorch.tg.stereo import effect
 
 PET = "*OCCOC(=O)c1ccc(C(*)=O)cc1"
 NYLON_66 = "*NCCCCCCNC(=O)CCCCC(*)=O"
@@ -20,6 +21,12 @@ PMMA = "*CC(*)(C)C(=O)OC"
         ("Nylon-6,6", NYLON_66),
         ("PA 6.6", NYLON_66),
         ("poly(perfluorostyrene)", "*C(F)(F)C(*)(F)c1c(F)c(F)c(F)c(F)c1F"),
+        ("poly(4-methylstyrene)", "*CC(*)c1ccc(C)cc1"),
+        ("monomer:lauryl methacrylate", f"*CC(*)(C)C(=O)O{'C' * 12}"),
+        ("poly(propyl methacrylate)", "*CC(*)(C)C(=O)OCCC"),
+        ("{[$]CC(Cl)[$]}", "*CC(*)Cl"),
+        ("{[<]C(=O)CCCCC(=O)[<],[>]NCCCCCCN[>]}", NYLON_66),
+        ("monomer:O=C1OC(=O)c2ccccc12.OCCO", "*OCCOC(=O)c1ccccc1C(*)=O"),
         ("{[][$]CC(Cl)[$][]}", "*CC(*)Cl"),
         ("CO{[>][<]CCO[>][<]}[H]", "*CCO*"),
         ("{[][$]CC([$])c1ccccc1;[$][H][]}", "*CC(*)c1ccccc1"),
@@ -77,6 +84,7 @@ def test_a_text_with_two_readings_is_refused_with_both(text, readings):
         ("{[][$]CC[$],[$]CC(C)[$][]}", "not the BigSMILES of a linear homopolymer"),
         ("{[][$]CC[$][$]}{[$][$]CC(C)[$][]}", "not the BigSMILES of a linear homopolymer"),
         ("monomer:OCCO", "needs its partner"),
+        ("styrene", "write monomer:styrene"),
         ("monomer:OCC(O)CO.OC(=O)CCC(=O)O", "no linear polymer"),
         ("monomer:C=Cc1ccc(C=C)cc1", "no linear polymer"),
         ("monomer:", "neither a known monomer"),
@@ -112,3 +120,8 @@ def test_natural_rubber_is_cis():
 def test_only_a_column_that_is_not_all_smiles_is_spelled_out():
     table = pd.DataFrame({"smiles_1": ["PVC", "*CC*", "PVA"], "smiles_2": ["*CO*", None, "?"]})
     assert spelled_out(table).to_dict("list") == {"repeat_unit_1": ["*CC(*)Cl", "*CC*", ""]}
+
+
+def test_a_tacticity_in_a_name_is_kept():
+    shifts_K = [effect(parse(name)).shift_K for name in ("isotactic PMMA", "PMMA", "sPMMA")]
+    assert shifts_K == pytest.approx([-62, 0, 26], abs=1)

@@ -162,3 +162,22 @@ def test_real_tables_read_as_pandas_reads_them_and_read_back(reference_data, pat
     )
     path.write_text(to_csv(table), encoding="utf-8")
     pd.testing.assert_frame_equal(read_tg(path), table, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("unit", "rows", "other"),
+    [
+        ("K", "PEEK,145\nPPSU,220\nKapton,385\nPC,150", "°C"),
+        ("C", "PS,373\nPVC,354\nPEO,213", "kelvin"),
+    ],
+)
+def test_a_wrong_unit_is_found_out_by_the_structures_and_can_be_confirmed(path, unit, rows, other):
+    path.write_text(f"smiles,Tg ({unit})\n{rows}")
+    with pytest.raises(InputError, match=f"They look like {other}"):
+        read_tg(path)
+    assert len(read_tg(path, temperature_unit=unit)) == len(rows.splitlines())
+
+
+def test_names_beside_numbers_are_structures_for_whoever_needs_those(path):
+    path.write_text("id,polymer\n17,polystyrene\n4,PVC\n")
+    assert read_polymers(path, needs_structures=True)["smiles"].tolist() == ["polystyrene", "PVC"]

@@ -36,10 +36,13 @@ _ESTER = "[C:1](=[O:2])-!@O[$([CH3]),$([CH2][CH3])]>>[C:1](=[O:2])[#0]"
 _ISOCYANATE = "[N:1]=[C:2]=[O:3]>>[N:1]-[C:2](=[O:3])[#0]"
 _ALCOHOL_OR_AMINE = "[$([OH][#6]),$([NH2][#6]),$([NH;R]);!$(*C=O);!$(*[#0]):1]>>[*:1][#0]"
 _ANHYDRIDE = "[C:1](=[O:2])-@O-@[C:3]=[O:4]>>[C:1](=[O:2])N([#0])[C:3]=[O:4]"
+_ANHYDRIDE_AS_DIACID = "[C:1](=[O:2])-@O-@[C:3]=[O:4]>>([C:1](=[O:2])[#0].[#0][C:3]=[O:4])"
+_ALCOHOL = "[OH;$(O[#6]);!$(OC=O):1]>>[*:1][#0]"
 _AMINE_OF_IMIDE = "[#6;!$(C=O):1][NH2]>>[#6:1][#0]"
 _PARTNERS = (
     *((group, _ALCOHOL_OR_AMINE) for group in (_ACID, _ESTER, _ISOCYANATE)),
     (_ANHYDRIDE, _AMINE_OF_IMIDE),
+    (_ANHYDRIDE_AS_DIACID, _ALCOHOL),
 )
 
 _CROSSLINKER = Chem.MolFromSmarts("[CH2]=[CX3;!$(C-C=C)].[CH2]=[CX3]")

@@ -10,6 +10,9 @@ from pathlib import Path
 _FOLDER = Path(__file__).parent
 # These names in the measured table stand for whole classes of polymer.
 _is_class = re.compile(r"poly(amide|imide|ester|ether|ketone|urethane|phthalamide)").fullmatch
+_SYNONYMS = {"o-": "2-", "m-": "3-", "p-": "4-", "ortho-": "2-", "meta-": "3-", "para-": "4-"}
+_SYNONYMS |= {"n-": "", "t-": "tert-", "alpha-": "α-", "lauryl": "dodecyl", "stearyl": "octadecyl"}
+_SYNONYM = re.compile(rf"(?<![^\W\d])(?:{'|'.join(_SYNONYMS)})(?=[ a-z])")
 
 
 def meanings(name: str) -> dict[str, str]:
@@ -49,6 +52,8 @@ def _rows(path: Path) -> list[dict[str, str]]:
 
 
 def _key(name: str) -> str:
-    """Without the letter case, brackets and punctuation in which spellings of one name differ."""
-    plain = re.sub(r"[\s()\[\],./\-‐–®™]", "", name).casefold()
+    """Without the letter case, punctuation and synonyms in which spellings of one name differ."""
+    plain = re.sub(r"^poly", "poly ", name.casefold())
+    plain = _SYNONYM.sub(lambda found: _SYNONYMS[found[0]], plain)
+    plain = re.sub(r"[\s()\[\],./\-‐–®™]", "", plain)
     return unicodedata.normalize("NFKC", plain).removeprefix("atactic")

@@ -52,7 +52,10 @@ def _from_monomers(text: str) -> str:
 def _from_bigsmiles(text: str) -> str:
     """One stochastic object, with one repeat unit or two that alternate. End groups are dropped."""
     first, *others = _STOCHASTIC_OBJECT.findall(text)
-    units = _TERMINAL.sub(r"\1", first.replace(" ", "")).partition(";")[0].split(",")
+    listed = first.replace(" ", "")
+    units = _TERMINAL.sub(r"\1", listed).partition(";")[0].split(",")
+    if len(_DESCRIPTOR.findall(units[0])) < 2:  # the first version had no terminal descriptors
+        units = listed.partition(";")[0].split(",")
     kinds = sorted("".join(_DESCRIPTOR.findall(unit)) for unit in units)
     written = [_DESCRIPTOR.sub("*", unit) for unit in units]
     if not others and text.count("{") == 1:

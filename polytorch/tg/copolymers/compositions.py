@@ -220,12 +220,15 @@ def _merged(entries: Sequence[Component]) -> tuple[Component, ...]:
     return tuple(components)
 
 
-def _word(row: Mapping[str, Any], name: str, spellings: Mapping[str, str]) -> str:
-    written = str(row.get(name, ""))
+def meaning(written: str, spellings: Mapping[str, str]) -> str:
+    """The key of `BASES` or `ARCHITECTURES` that a cell spells, or an empty text."""
     word = re.sub(r"\W|^by|fractions?$|copolymer$", "", written.lower().strip())
-    for meaning, pattern in spellings.items():
-        if re.fullmatch(pattern, word):
-            return meaning
+    return next((key for key, pattern in spellings.items() if re.fullmatch(pattern, word)), "")
+
+
+def _word(row: Mapping[str, Any], name: str, spellings: Mapping[str, str]) -> str:
+    if found := meaning(written := str(row.get(name, "")), spellings):
+        return found
     raise InputError(f"The {name} is '{written:.40}'. It must be {' or '.join(spellings)}.")
 
 

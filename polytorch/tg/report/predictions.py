@@ -7,6 +7,7 @@ import pandas as pd
 from polytorch.errors import InputError
 from polytorch.report.page import Report, Section, render
 from polytorch.report.units import Axis
+from polytorch.tg.chemistry.notations import is_plain_smiles
 from polytorch.tg.known import Polymer
 from polytorch.tg.model import TgModel
 from polytorch.tg.repeat_unit import parse
@@ -14,7 +15,7 @@ from polytorch.tg.report import plots
 from polytorch.tg.report.units import in_unit
 from polytorch.tg.training_rows import polymer_names
 
-LISTED_ROWS, DRAWN_ROWS = 500, 30
+LISTED_ROWS, DRAWN_ROWS, LABEL_CHARACTERS = 500, 30, 60
 
 
 def page(model: TgModel, table: pd.DataFrame, results: pd.DataFrame, axis: Axis) -> str:
@@ -29,9 +30,7 @@ def page(model: TgModel, table: pd.DataFrame, results: pd.DataFrame, axis: Axis)
     given = table.head(LISTED_ROWS).reset_index(drop=True)
     found = results.head(LISTED_ROWS).reset_index(drop=True)
     shown = in_unit(found, axis)
-    labels = [
-        f"{row}. {name}".removesuffix(". ") for row, name in enumerate(polymer_names(given), 1)
-    ]
+    labels = _labels(given)
     drawn = found.head(DRAWN_ROWS).dropna(subset="tg_K")
     neighbours = _neighbours(model, given.head(DRAWN_ROWS))
 
@@ -62,6 +61,16 @@ def page(model: TgModel, table: pd.DataFrame, results: pd.DataFrame, axis: Axis)
     return render(report, described, f"recipe: {model.info['recipe']}")
 
 
+def _labels(given: pd.DataFrame) -> list[str]:
+    """Each row's number, with its name from a column of names or from `smiles`."""
+    typed = given.get("smiles", pd.Series("", given.index)).fillna("").astype(str)
+    names = [
+        name or ("" if is_plain_smiles(text) else text[:LABEL_CHARACTERS])
+        for name, text in zip(polymer_names(given), typed, strict=True)
+    ]
+    return [f"{row}. {name}".removesuffix(". ") for row, name in enumerate(names, 1)]
+
+
 def _listing(
     given: pd.DataFrame, found: pd.DataFrame, labels: list[str], axis: Axis
 ) -> pd.DataFrame:
@@ -71,7 +80,8 @@ def _listing(
     }
     inside = found["in_domain"].map({True: "yes", False: "no"})
     rows = pd.DataFrame({"row": labels, **degrees, "in domain": inside})
-    return rows.join(given.filter(regex=r"^(smiles|(smiles|fraction)_\d+|mn_g_mol|meso_fraction)$"))
+    polymer = r"^(smiles|(smiles|fraction)_\d+|basis|architecture|mn_g_mol|meso_fraction)$"
+    return rows.join(given.filter(regex=polymer))
 
 
 def _answer(result: pd.Series, axis: Axis) -> str:

@@ -52,7 +52,10 @@ def _notices(fit: TgFit, settings: TgSettings) -> list[str]:
         errors = [f"{words} {compared[key]:.1f} K" for key, words in COMPARED.items()]
         known = compared["known_to_shipped"]
         flattered = f" The shipped model has seen {known} of them." if known else ""
-        notices.append(f"Mean absolute errors on your rows: {'; '.join(errors)}.{flattered}")
+        notices.append(
+            f"Mean absolute errors on all your rows, each left out in turn: {'; '.join(errors)}."
+            + flattered
+        )
     if len(fit.contradicted):
         notices.append(f"The other rows contradict {len(fit.contradicted)} row(s); check them.")
     could_pool = info["descriptors"] == "default" and not (settings.base or settings.data.inputs)

@@ -138,6 +138,7 @@ def test_limits_and_prices_as_people_write_them(tmp_path):
     path.write_text("\n".join([*lines, f"BA;{BA};;;2;"]), encoding="utf-8")
     expected = {"smiles": S, "name": "S", "min": 0.005, "max": 0.4, "price": 1.2, "tg_K": 373.15}
     assert read_units(path).iloc[0].to_dict() == expected
+    assert read_units(path).attrs["left_out"] == []
 
 
 def test_the_command_writes_recipes_that_predict_reads_and_a_report(shipped, tmp_path, capsys):

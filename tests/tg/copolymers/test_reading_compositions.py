@@ -199,3 +199,41 @@ def test_real_tables_mean_what_they_mean_to_pandas(reference_data, name):
     assert [(p.composition, p.mn_g_mol) for p in ours] == [
         (p.composition, p.mn_g_mol) for p in theirs
     ]
+
+
+def test_the_architecture_is_known_by_its_words_under_any_name(file):
+    table = read_polymers(
+        file("Polymer 1,Polymer 2,w1,type", "PS,PMMA,0.5,Blend", "PS,PBMA,0.5,diblock")
+    )
+    assert [polymer.architecture for polymer in polymers(table)] == ["blend", "block"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("form", ["Isotactic", "syndiotactic"], [1, 0]),
+        ("Tacticity", ["iso", "atactic"], [1, float("nan")]),
+        ("meso dyads (%)", ["95", "1"], [0.95, 0.01]),
+        ("P_m", ["0.9", "0.2"], [0.9, 0.2]),
+    ],
+)
+def test_tacticity_as_people_write_it(file, name, cells, expected):
+    table = read_polymers(file(f"smiles,{name}", *(f"{MMA},{cell}" for cell in cells)))
+    assert table["meso_fraction"].tolist() == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize("name", ["DP", "log Mn", "Mw by GPC", "BA content", "fraction"])
+def test_a_chain_length_or_a_share_that_is_not_used_is_named(file, name):
+    (said,) = read_polymers(file(f"smiles,{name},Yield (%),Mw/Mn", "{S},4,80,2")).attrs["left_out"]
+    assert f"{name!r} is not used" in said
+
+
+def test_a_ratio_beside_one_structure_is_refused(file):
+    with pytest.raises(InputError, match="looks like a copolymer's composition"):
+        read_polymers(file("smiles,composition", "{S},70/30"))
+
+
+def test_columns_named_for_two_partners_give_their_polymer(file):
+    table = read_tg(file("Diacid,Diol SMILES,GPC Mn,Tg (C)", "OC(=O)CCC(=O)O,OCCO,9000,-10"))
+    assert parse(table["smiles"][0]) == parse("poly(ethylene succinate)")
+    assert table["mn_g_mol"][0] == 9000

@@ -108,3 +108,12 @@ def test_a_series_teaches_its_polymers_flory_fox_constant(constant):
 def test_a_users_systems_leave_the_published_rows():
     theirs = compositions.polymers(copolymers([(BA, S)]))
     assert len(published.table()) - len(published.table(without=theirs)) == 4
+
+
+def test_a_files_column_of_mn_is_not_called_unused(tmp_path, caplog):
+    rows = [
+        f"{smiles},{mn},{tg_K - 1e5 / mn}" for smiles, tg_K in ENDS.items() for mn in (4e3, 1e5)
+    ]
+    (tmp_path / "masses.csv").write_text("\n".join(["smiles,Mn (g/mol),Tg (K)", *rows]))
+    polytorch.fit_tg(polytorch.read_tg(tmp_path / "masses.csv"), overrides=[*QUICK, "split.test=0"])
+    assert "not used" not in caplog.text

@@ -38,12 +38,17 @@ def read_units(path: FilePath, temperature_unit: str | None = None, **options: A
     Returns:
         `smiles`, and of `name`, `min`, `max`, `price` and `tg_K` those that the file has.
     """
-    given, place = read_polymers(path, **options), Path(path).name
+    given, place = read_polymers(path, needs_structures=True, **options), Path(path).name
     if "smiles" not in given:
         raise InputError(f"{place} needs one column of structures, with a row for each unit.")
     given = given[given["smiles"].map(is_missing).isna()].reset_index(drop=True)
     named = _named_columns(list(given.columns), place)
-    given.attrs["columns"] += [f"{role}: column {name!r}." for role, name in named.items()]
+    # A list of polymers has no use for a column such as `max (wt%)`, and its reader said so.
+    said = [
+        text for text in given.attrs["left_out"] if not any(repr(n) in text for n in named.values())
+    ]
+    taken = [f"{role}: column {name!r}." for role, name in named.items() if name != role]
+    given.attrs |= {"left_out": said, "columns": given.attrs["columns"] + taken}
     units = given[["smiles"]].copy()
     if "name" in named:
         units["name"] = given[named.pop("name")]

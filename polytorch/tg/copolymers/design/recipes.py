@@ -59,7 +59,7 @@ def design(units: pd.DataFrame, tg_K: float, components: int, model: TgModel) ->
     order = predicted["tg_high_K"] - predicted["tg_low_K"]
     if stock.has_prices:
         prices = [sum(unit.price * share for unit, share in recipe.items()) for recipe in recipes]
-        order = table["price"] = pd.Series(prices)
+        order = table["price"] = pd.Series([float(f"{price:.10g}") for price in prices])
     return table.loc[order.sort_values(kind="stable").index].reset_index(drop=True)
 
 

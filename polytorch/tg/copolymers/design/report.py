@@ -8,11 +8,13 @@ from matplotlib.figure import Figure
 from polytorch.report.figures import panels
 from polytorch.report.page import Report, Section
 from polytorch.report.units import Axis
+from polytorch.tg.chemistry.notations import MONOMER
 from polytorch.tg.copolymers import compositions
 from polytorch.tg.copolymers.compositions import Polymer
 from polytorch.tg.copolymers.mixtures import fox
 from polytorch.tg.copolymers.units import key
 from polytorch.tg.model import TgModel
+from polytorch.tg.repeat_unit import parse
 
 POINTS = 51
 MODEL, FOX, MEASURED, RECIPE = "#1f77b4", "#8a97a6", "#222222", "#d9541e"
@@ -62,7 +64,8 @@ def _numbers(recipe: pd.Series) -> list[int]:
 
 
 def _names(recipe: pd.Series) -> list[str]:
-    return [recipe.get(f"name_{n}", recipe[f"smiles_{n}"]) for n in _numbers(recipe)]
+    names = [recipe.get(f"name_{n}", recipe[f"smiles_{n}"]) for n in _numbers(recipe)]
+    return [name.removeprefix(MONOMER) for name in names]
 
 
 def _ingredients(recipe: pd.Series) -> pd.DataFrame:
@@ -70,7 +73,8 @@ def _ingredients(recipe: pd.Series) -> pd.DataFrame:
         return np.array([recipe[f"{column}_{n}"] for n in _numbers(recipe)])
 
     shares = {"% by mass": 100 * of_each("fraction"), "% by mole": 100 * of_each("mole_fraction")}
-    return pd.DataFrame({"unit": _names(recipe), "SMILES": of_each("smiles"), **shares}).round(1)
+    smiles = [parse(str(text)).smiles for text in of_each("smiles")]
+    return pd.DataFrame({"unit": _names(recipe), "repeat unit": smiles, **shares}).round(1)
 
 
 def _along_composition(

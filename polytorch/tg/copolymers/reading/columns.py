@@ -15,15 +15,19 @@ from polytorch.io.tables.numbers import is_missing, is_number
 from polytorch.io.tables.options import column_option
 from polytorch.io.tables.sheet import Unclear
 from polytorch.io.tables.units import find_unit
+from polytorch.tg.copolymers.compositions import ARCHITECTURES, meaning
 from polytorch.tg.copolymers.reading import labels, shares
 from polytorch.tg.copolymers.reading.structures import (
     as_monomer,
     condensation_pair,
     is_chosen,
     structure_columns,
+    unit_of,
 )
 
 LEAST_G_MOL = 200  # a column of molar masses without a unit has no smaller value, if it is in g/mol
+# The share of meso dyads that a word stands for. An atactic polymer is the ordinary one.
+TACTICITIES = {"isotactic": 1.0, "syndiotactic": 0.0, "heterotactic": 0.5, "atactic": np.nan}
 
 _ONLY_CHOSEN = "(?!)"  # `labels` recognises these columns, and the role lets a user choose another
 NAMES = (
@@ -35,14 +39,15 @@ NAMES = (
 )
 
 
-def polymer_columns(columns: Columns) -> dict[str, Any]:
-    """`smiles` or a composition, and `mn_g_mol`. It is empty if the file has no structures.
+def polymer_columns(columns: Columns, needs_structures: bool) -> dict[str, Any]:
+    """`smiles` or a composition, `mn_g_mol` and `meso_fraction`; nothing without structures.
 
     A column of numbers that is read under a new name also stays in the table under its own.
+    Unless the caller `needs_structures`, polymers' names beside descriptors are only labels.
     """
     block, read = columns.block, set[int]()
     pair, condensed = condensation_pair(columns)
-    structures = {1: pair[0]} if pair else structure_columns(columns)
+    structures = {1: pair[0]} if pair else structure_columns(columns, needs_structures)
     monomers = {} if structures else shares.monomer_columns(columns)
     if not (structures or monomers):
         return {}
@@ -79,6 +84,9 @@ def polymer_columns(columns: Columns) -> dict[str, Any]:
         table |= fractions
         if architecture := columns.find("architecture"):
             table["architecture"] = columns.text(columns.choose(architecture))
+        elif (index_by_cells := _column_of_architectures(columns)) is not None:
+            note("architecture", index_by_cells)
+            table["architecture"] = block.cells[index_by_cells]
         for n, (index, values) in _own_ends(columns, units).items():
             note(f"tg_{n}_K", index)
             table[f"tg_{n}_K"] = values
@@ -87,6 +95,9 @@ def polymer_columns(columns: Columns) -> dict[str, Any]:
         scale = _grams_per_mole(columns, mn)
         note("mn_g_mol", mn, f", times {scale:g}" * (scale != 1))
         table["mn_g_mol"] = _numbers_or_text(columns, mn, scale)
+    if tacticity := _tacticity(columns):
+        note("meso_fraction", tacticity[0])
+        table["meso_fraction"] = tacticity[1]
     _name_unused(columns, read, is_copolymer="smiles" not in table)
     return table | (_set_aside(columns, read) if "smiles" in table else {})
 
@@ -117,7 +128,8 @@ def _refuse_lone_share(columns: Columns) -> None:
         if not share or share.names_monomer or is_chosen(columns, "smiles"):
             continue
         values = {columns.notation.read(cell) for cell in cells if is_number(cell)} - {0, 1, 100}
-        if (share.tag or share.basis) and values and all(0 < (v or -1) < 100 for v in values):
+        are_shares = values and all(0 < (value or -1) < 100 for value in values)
+        if ((share.tag or share.basis) and are_shares) or any(map(shares.is_ratio, cells)):
             raise Unclear(
                 f"{block.place}: {heading.label!r} looks like a copolymer's composition, but only "
                 f"one column holds structures. Name the other with {column_option('smiles_2')}, "
@@ -138,6 +150,34 @@ def _own_ends(columns: Columns, units: Mapping[int, list[str]]) -> dict[int, tup
         if unit and (is_constant or heading.label == f"tg_{tag}_K"):
             ends[int(tag)] = index, unit.to_si(values)
     return ends
+
+
+def _column_of_architectures(columns: Columns) -> int | None:
+    """Whatever its name, a column of words such as `random` and `block` is the architecture."""
+    for index, cells in enumerate(columns.block.cells):
+        found = [meaning(cell, ARCHITECTURES) for cell in cells if not is_missing(cell)]
+        if set(found) - {"random", ""} and 2 * found.count("") < len(found):
+            return index
+    return None
+
+
+def _tacticity(columns: Columns) -> tuple[int, list[float | str]] | None:
+    """A column of meso dyads or of words such as `isotactic`, and its `meso_fraction`."""
+    block = columns.block
+    if any(heading.label == "meso_fraction" for heading in block.headings):
+        return None
+    for index, (heading, cells) in enumerate(zip(block.headings, block.cells, strict=True)):
+        if labels.is_meso(heading.label) and any(map(is_number, cells)):
+            values = np.array(columns.notation.read_all(cells), dtype=float)
+            is_percent = "%" in heading.label or (values > 1).any()
+            return index, _numbers_or_text(columns, index, 0.01 if is_percent else 1)
+    for index, (heading, cells) in enumerate(zip(block.headings, block.cells, strict=True)):
+        words = [cell.lower() for cell in cells]
+        if heading.label.lower() == "tacticity":
+            words = [word + "tactic" * (word in ("iso", "syndio", "hetero")) for word in words]
+        if not TACTICITIES.keys().isdisjoint(words):
+            return index, [TACTICITIES.get(word, np.nan) for word in words]
+    return None
 
 
 def _mn_column(columns: Columns) -> int | None:
@@ -189,8 +229,8 @@ def _name_unused(columns: Columns, read: set[int], is_copolymer: bool) -> None:
         if index in read or (heading.role == "tg" and index in columns.used):
             continue
         if labels.is_other_molar_mass(heading.label) and not has_mn:
-            remedy = f"If it is the number average, read it with {column_option('mn')}."
-        elif share and share.basis and (share.names_monomer or not is_copolymer):
+            remedy = f"Only the number average is, in g/mol. Name that with {column_option('mn')}."
+        elif share and _is_stray_share(share, is_copolymer):
             remedy = "To learn from it, list it in data.inputs beside smiles."
         elif structure and structure.tag and not is_copolymer:
             remedy = "The rows are read as homopolymers."
@@ -199,3 +239,10 @@ def _name_unused(columns: Columns, read: set[int], is_copolymer: bool) -> None:
         else:
             continue
         columns.account.pass_over(f"{block.place}: column {heading.label!r} is not used. {remedy}")
+
+
+def _is_stray_share(share: labels.Share, is_copolymer: bool) -> bool:
+    """The share of an additive or of a monomer that has no column, but not a yield or a purity."""
+    if share.names_monomer:
+        return bool(share.basis or unit_of(as_monomer(share.tag)))
+    return not is_copolymer

@@ -15,6 +15,7 @@ from polytorch.tg.copolymers.compositions import composition_columns
 
 _STRUCTURE = {"smiles", "psmiles", "bigsmiles", "monomer", "comonomer", "unit", "structure"}
 _STRUCTURE |= {"polymer", "component", "block"}
+_PARTNERS = {"diacid", "diol", "diamine", "dianhydride", "diisocyanate", "diester", "bisphenol"}
 _SHARE = {"fraction", "frac", "ratio", "content", "composition", "comp", "share", "percent", "pct"}
 _SHARE |= {"percentage", "%", "parts"}
 _BASES = {"mol": "mole", "mole": "mole", "molar": "mole", "x": "mole"}
@@ -22,10 +23,16 @@ _BASES |= {"wt": "mass", "weight": "mass", "mass": "mass", "w": "mass"}
 _FILLERS = {"of", "in", "by", "the", "repeat", "repeating", "canonical", "string", "copolymer"}
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
 _MN = re.compile(
+    r"(?:(?:gpc|sec|nmr|exp|experimental|measured|polymer|total)[ _.]*)?"
     r"(?:m_?n|<mn>|number.average\w* (?:molar mass|molecular weight)(?: ?\(?mn\)?)?)"
     r"(?![a-z])|mn(?=kda|da|k?g)"
 )
 _OTHER_MASS = re.compile(r"(?:m_?[wvp]|molar[ _]?mass|mol(?:ecular|\.)?[ _]?(?:weight|wt|mass))\b")
+_CHAIN_LENGTH = re.compile(
+    r"\b(?:(?:log|ln)?m ?[nwv]|dp ?n?|degree of polymeri[sz]ation|chain length|molar mass"
+    r"|molecular (?:weight|mass))\b"
+)
+_MESO = re.compile(r"(?:meso(?: ?(?:dyads?|diads?))?|p ?m)(?: ?(?:fraction|content))?[ (\[%\])]*")
 
 
 class Structure(NamedTuple):
@@ -46,7 +53,7 @@ class Share(NamedTuple):
 def structure(label: str) -> Structure | None:
     """`SMILES_1`, `monomer B`, `comonomer smiles`."""
     words = _words(label)
-    rest = [word for word in words if word not in _STRUCTURE]
+    rest = [word for word in words if word not in _STRUCTURE | _PARTNERS]
     if len(rest) == len(words) or rest[1:] or (rest and not _is_tag(rest[0])):
         return None
     tag = rest[0] if rest else "2" * ("comonomer" in words)
@@ -54,8 +61,9 @@ def structure(label: str) -> Structure | None:
 
 
 def says_monomer(label: str) -> bool:
-    """`monomer`, `smiles_monomer`, `Comonomer 2`."""
-    return structure(label) is not None and "monomer" in label.lower()
+    """`monomer`, `smiles_monomer`, `Comonomer 2`, `diamine`."""
+    is_named = "monomer" in label.lower() or not _PARTNERS.isdisjoint(_words(label))
+    return is_named and structure(label) is not None
 
 
 def share(label: str) -> Share | None:
@@ -97,9 +105,15 @@ def is_mn(label: str) -> bool:
 
 
 def is_other_molar_mass(label: str) -> bool:
-    """`Mw`, or a `molar mass` that does not say which average it is."""
+    """`Mw`, `DP`, `log Mn`, or a `molar mass` that does not say which average it is."""
     text = _plain(label).replace("_", " ")
-    return bool(_OTHER_MASS.match(text)) and not re.match(r"mw ?/ ?mn", text)
+    is_named = _OTHER_MASS.match(text) or _CHAIN_LENGTH.search(text)
+    return bool(is_named) and not (is_mn(label) or re.search(r"m[nw] ?/ ?m[nw]", text))
+
+
+def is_meso(label: str) -> bool:
+    """Whether the column holds the share of meso dyads: `meso fraction`, `meso (%)`, `Pm`."""
+    return bool(_MESO.fullmatch(_plain(label).replace("_", " ")))
 
 
 def grams_per_mole(label: str) -> float | None:
@@ -127,6 +141,10 @@ def refuse_overlooked_columns(table: pd.DataFrame, inputs: Collection[str]) -> N
         if is_mn(name) and "mn_g_mol" not in known:
             logging.getLogger(__name__).warning(
                 f"The column {name} is not used. Name it mn_g_mol, and give it in g/mol."
+            )
+        if (is_meso(name) or name.lower() == "tacticity") and "meso_fraction" not in table:
+            logging.getLogger(__name__).warning(
+                f"The column {name} is not used. Give the share of meso dyads as meso_fraction."
             )
 
 

@@ -17,7 +17,7 @@ from polytorch.tg.copolymers.reading.labels import Share
 from polytorch.tg.copolymers.reading.structures import as_monomer, chosen, unit_of
 
 _RATIO = re.compile(r"\s*[:/]\s*")  # as in 70/30
-_is_ratio = re.compile(r"[\d.,]+\s*[:/]\s*\d").match
+is_ratio = re.compile(r"[\d.,]+\s*[:/]\s*\d").match
 _NO_SHARE = Share("", "", percent=False)
 
 
@@ -107,7 +107,7 @@ def _assigned(
     """By the tags in their names, or else by their places beside the structures."""
     block = columns.block
     for index, share in offered.items():
-        if not share.names_monomer and any(map(_is_ratio, block.cells[index])):
+        if not share.names_monomer and any(map(is_ratio, block.cells[index])):
             order = map(int, share.tag.split(":")) if ":" in share.tag else structures
             return dict.fromkeys(order, index)
     if tagged := {int(s.tag): index for index, s in offered.items() if s.tag.isdigit()}:

@@ -49,7 +49,7 @@ def is_chosen(columns: Columns, role: str) -> bool:
     return any(columns.block.headings[index].rank == CHOSEN for index in columns.find(role))
 
 
-def structure_columns(columns: Columns) -> dict[int, int]:
+def structure_columns(columns: Columns, needs_structures: bool) -> dict[int, int]:
     """The column of each unit, by the unit's number. A homopolymer's is number 1."""
     block, picked = columns.block, chosen(columns, "smiles")
     usual = [columns.choose(found)] if (found := columns.find("smiles")) else []
@@ -66,7 +66,7 @@ def structure_columns(columns: Columns) -> dict[int, int]:
     is_lone_guess = len(plain) == 1 and not (usual or numbered or _says_what(columns, plain[0]))
     if not plain or is_lone_guess:
         _refuse_unnamed_structures(columns)
-        return _column_of_names(columns)
+        return _column_of_names(columns, needs_structures)
 
     first = plain[0]
     others = [index for index in plain[1:] if _differ(block.cells[first], block.cells[index])]
@@ -165,7 +165,7 @@ def _refuse_unnamed_structures(columns: Columns) -> None:
             )
 
 
-def _column_of_names(columns: Columns) -> dict[int, int]:
+def _column_of_names(columns: Columns, needs_structures: bool) -> dict[int, int]:
     """Known polymers' names stand for structures, unless the table has descriptors of its own."""
     block = columns.block
     samples = list(map(_sample, block.cells))
@@ -175,7 +175,7 @@ def _column_of_names(columns: Columns) -> dict[int, int]:
     )
     for index, sample in enumerate(samples):
         if _mostly(not is_number(cell) and bool(unit_of(cell)) for cell in sample):
-            if not has_descriptors:
+            if needs_structures or not has_descriptors:
                 return {1: index}
             columns.account.pass_over(
                 f"{block.place}: the polymers in column {block.headings[index].label!r} are taken "
