@@ -33,7 +33,14 @@ FAMILIES = ("polyolefin", "halogenated_polyolefin", *_SUBSTITUENTS, *_LINKAGES, 
 
 @lru_cache(maxsize=2**12)
 def family(unit: RepeatUnit) -> str:
-    """One of `FAMILIES`. The paper's have a main chain of saturated carbon or ether."""
+    """Assign a polymer to a chemical family.
+
+    Args:
+        unit: The polymer, as `polytorch.tg.repeat_unit.parse` gives it.
+
+    Returns:
+        One of `FAMILIES`. The paper's have a main chain of saturated carbon or ether.
+    """
     chain = unit.chain()
 
     def on_backbone(pattern: Chem.Mol) -> set[int]:

@@ -139,22 +139,44 @@ class TgModel(StoredModel):
         )
 
     def encode(self, table: pd.DataFrame) -> Tensor:
-        """The rows of a table as the one tensor that `forward` takes, [rows, features]."""
+        """Describe polymers as the one tensor that `forward` takes.
+
+        Args:
+            table: Homopolymers as `smiles`, and any other columns that the model was trained on.
+
+        Returns:
+            Each row's descriptors and fingerprint, [rows, features].
+        """
         return self.regressor.encode(self.inputs(table).features())
 
     def forward(self, x: Tensor) -> Tensor:
-        """Rows from `encode` -> the ordinary homopolymer's Tg in K, [rows].
+        """Predict Tg alone, with no interval or domain check. This passes `torch.export`.
 
-        It passes `torch.export`, and checks no domain.
+        Args:
+            x: Rows from `encode`.
+
+        Returns:
+            Each homopolymer's Tg in K, for long chains of ordinary stereochemistry, [rows].
         """
         return self.regressor(x)
 
     def sensitivity(self) -> pd.Series:
-        """Each input's PaD share in percent, largest first."""
+        """Rank the inputs by the partial-derivative method (PaD).
+
+        Returns:
+            Each input's share of the squared derivatives in percent, largest first.
+        """
         return self.regressor.sensitivity()
 
     def to_python(self, member: int = 0) -> str:
-        """One MLP, counted from the fittest, as the source of a function that needs only `math`."""
+        """Write one MLP as a Python function that needs only `math`.
+
+        Args:
+            member: Its place in the committee, where 0 is the fittest.
+
+        Returns:
+            The source of `tg_K(descriptors)`. One member is less accurate than the model.
+        """
         described = f"the columns of `polytorch describe --recipe {self._descriptors}`"
         inputs = described if self._descriptors else "each name in INPUTS"
         purpose = f"Tg in kelvin, from a mapping that has {inputs}."

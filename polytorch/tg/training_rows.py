@@ -12,7 +12,10 @@ from polytorch.errors import InputError
 from polytorch.io.arrays import numbers, require_columns
 from polytorch.regression.features import Features
 from polytorch.tg.copolymers.compositions import Polymer, has_compositions, is_unsupported
-from polytorch.tg.copolymers.reading.labels import refuse_overlooked_columns
+from polytorch.tg.copolymers.reading.labels import (
+    refuse_overlooked_columns,
+    refuse_overlooked_structures,
+)
 from polytorch.tg.copolymers.training import by_main_unit, training_polymers
 from polytorch.tg.descriptors.sets import NAMES
 from polytorch.tg.families import family
@@ -176,6 +179,7 @@ def _ready_columns(table: pd.DataFrame, settings: TgSettings) -> list[str]:
     """
     if set(NAMES) <= set(table.columns):
         return list(NAMES)
+    refuse_overlooked_structures(table)
     names = [
         name
         for name, column in table.select_dtypes(["number", "bool"]).items()

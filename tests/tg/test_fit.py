@@ -160,6 +160,8 @@ def test_the_default_recipe_is_accurate_and_knows_its_errors(
     [
         (lambda table: table.drop(columns="tg_K"), "no column tg_K"),
         (lambda table: table.drop(columns="smiles"), "needs a column smiles"),
+        (lambda table: table.rename(columns={"smiles": "SMILES"}).assign(a=1), "SMILES seems to"),
+        (lambda table: table.assign(comonomer="*CC*", w1=0.5), "looks like a comonomer"),
         (lambda table: table.iloc[:0], "has 0"),
         (lambda table: table.assign(tg_K=table["tg_K"] - 273), "kelvin"),
         (lambda table: table.assign(smiles="my polymer"), "Row 1 .* not a SMILES"),

@@ -24,7 +24,6 @@ from polytorch.tg.copolymers.ends import Ends, PredictHomopolymers
 from polytorch.tg.copolymers.implied import implied_ends
 from polytorch.tg.copolymers.mixing import Z_90, Mixing
 from polytorch.tg.copolymers.mixtures import Mixtures
-from polytorch.tg.copolymers.reading.labels import is_mn
 from polytorch.tg.repeat_unit import RepeatUnit
 
 IMPLIED = "implied by copolymers"  # a column of `Measurements.homopolymers`
@@ -96,8 +95,6 @@ class Measurements:
         alone = np.array([len(polymer.components) == 1 for polymer in own])
         measured = by_main_unit(self.table, own).assign(tg_K=tg_K)[alone]
         measured = measured.drop(columns=compositions.composition_columns(measured))
-        # The file's own column of Mn has been read as mn_g_mol, and is allowed for already.
-        measured = measured[[c for c in measured if c in self.further or not is_mn(str(c))]]
         if not with_implied:
             return measured
         lacking = FEWEST_HOMOPOLYMERS - len({p.system for p in own if len(p.components) == 1})

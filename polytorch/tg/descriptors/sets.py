@@ -69,6 +69,9 @@ def describe(smiles_list: str | Iterable[str], recipe: str = "paper") -> pd.Data
 
     Returns:
         A row for each SMILES, in order, and a column for each descriptor.
+
+    Raises:
+        InputError: If a SMILES is bad, or the set does not cover its chemistry.
     """
     require(recipe in (*SETS, FIRST_DEFAULT), "recipe", recipe, " or ".join(SETS))
     if isinstance(smiles_list, str | bytes) or not isinstance(smiles_list, Iterable):

@@ -9,9 +9,10 @@ import pandas as pd
 
 from polytorch.errors import InputError
 from polytorch.io.arrays import numbers, require_columns
+from polytorch.tg.chemistry.notations import MONOMER
 from polytorch.tg.copolymers import compositions
 from polytorch.tg.copolymers.compositions import Polymer
-from polytorch.tg.copolymers.reading.structures import MONOMER, as_monomer
+from polytorch.tg.copolymers.reading.structures import as_monomer
 from polytorch.tg.copolymers.units import polymerisation
 from polytorch.tg.model import TgModel
 

@@ -10,8 +10,11 @@ import pandas as pd
 
 from polytorch.errors import InputError
 from polytorch.io.arrays import require_columns
+from polytorch.io.tables.locating import is_repeat_unit
 from polytorch.io.tables.units import Unit, find_unit
 from polytorch.tg.copolymers.compositions import composition_columns
+
+SAMPLE = 20  # so many rows show what a column holds
 
 _STRUCTURE = {"smiles", "psmiles", "bigsmiles", "monomer", "comonomer", "unit", "structure"}
 _STRUCTURE |= {"polymer", "component", "block"}
@@ -131,21 +134,51 @@ def refuse_overlooked_columns(table: pd.DataFrame, inputs: Collection[str]) -> N
     """A table built in Python has not passed the reader, which renames what a model must read."""
     require_columns(table, [] if isinstance(table, pd.DataFrame) else ["smiles"])
     known = {"smiles", *inputs, *composition_columns(table)}
-    for name in (name for name in table.columns if isinstance(name, str) and name not in known):
-        found = structure(name)
-        if found and found.certain and found.tag and "smiles_2" not in known:
+    for name, cells in table.items():
+        if not isinstance(name, str) or name in known:
+            continue
+        if "smiles_2" not in known and _is_comonomer(name, cells, _was_read(table)):
             raise InputError(
                 f"The column {name} looks like a comonomer. Name a copolymer's columns smiles_1, "
                 "fraction_1, smiles_2, fraction_2 and basis, or read the file with read_tg."
             )
-        if is_mn(name) and "mn_g_mol" not in known:
+        if _was_read(table):
+            continue
+        if (is_mn(name) or is_other_molar_mass(name)) and "mn_g_mol" not in known:
             logging.getLogger(__name__).warning(
-                f"The column {name} is not used. Name it mn_g_mol, and give it in g/mol."
+                f"The column {name} is not used. Give Mn as mn_g_mol, in g/mol."
             )
         if (is_meso(name) or name.lower() == "tacticity") and "meso_fraction" not in table:
             logging.getLogger(__name__).warning(
                 f"The column {name} is not used. Give the share of meso dyads as meso_fraction."
             )
+
+
+def refuse_overlooked_structures(table: pd.DataFrame) -> None:
+    """In a table built in Python, structures under another name than `smiles` are no labels."""
+    for name, cells in () if _was_read(table) else table.select_dtypes(exclude="number").items():
+        found = structure(str(name))
+        if (found and found.certain) or says_monomer(str(name)) or _holds_repeat_units(cells):
+            raise InputError(
+                f"The column {name} seems to hold the structures. Name it smiles, or read the file "
+                "with read_tg. To learn from other columns alone, list them in data.inputs."
+            )
+
+
+def _is_comonomer(name: str, cells: pd.Series, was_read: bool) -> bool:
+    found = structure(name)
+    if not (found and found.tag) or name.startswith("repeat_unit_"):  # predictions add those
+        return False
+    return found.certain or (not was_read and _holds_repeat_units(cells))
+
+
+def _was_read(table: pd.DataFrame) -> bool:
+    """Whether the table comes from a reader, which has said what it did with each column."""
+    return "left_out" in table.attrs
+
+
+def _holds_repeat_units(cells: pd.Series) -> bool:
+    return any(is_repeat_unit(str(cell)) for cell in cells.dropna().head(SAMPLE))
 
 
 def _plain(label: str) -> str:

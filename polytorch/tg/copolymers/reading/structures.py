@@ -15,11 +15,10 @@ from polytorch.io.tables.locating import is_repeat_unit
 from polytorch.io.tables.numbers import is_missing, is_number
 from polytorch.io.tables.options import column_option
 from polytorch.io.tables.sheet import Sheet, Unclear
+from polytorch.tg.chemistry.notations import MONOMER
 from polytorch.tg.copolymers.reading import labels
+from polytorch.tg.copolymers.reading.labels import SAMPLE
 from polytorch.tg.repeat_unit import RepeatUnit, parse
-
-MONOMER = "monomer:"
-SAMPLE = 20  # so many rows show what a column holds
 
 
 def with_named_shares(sheet: Sheet) -> Sheet:
