@@ -193,18 +193,20 @@ def _is_sentinel(table: pd.DataFrame) -> pd.Series:
 
 
 def _is_unlabelled_summary(table: pd.DataFrame) -> pd.Series:
-    """A last row that is the mean or the sum of those above it, in storage and in loss or tan δ."""
-    found = np.zeros(len(table), bool)
+    """Up to six last rows, of which one is the mean or the sum of all the rows above them.
+
+    It must be so in storage, and in loss or tan δ. The others are then further statistics.
+    """
     storage, loss = table[_MODULI].to_numpy().T
     values = np.column_stack([storage, loss, loss / storage])
-    for end in range(max(len(table) - 2, 5), len(table)):
-        above = values[:end][~found[:end]]
+    for end in reversed(range(max(len(table) - 6, 5), len(table))):
+        above = values[:end]
+        varies = np.ptp(above[:, 0]) > above[:, 0].mean() / 5
         for statistic in (above.mean(axis=0), above.sum(axis=0)):
-            same = np.isclose(values[end], statistic, rtol=5e-4, atol=0)
-            found[end] |= (
-                same[0] and same[1:].any() and np.ptp(above[:, 0]) > above[:, 0].mean() / 5
-            )
-    return pd.Series(found, table.index)
+            same = np.isclose(values[end:], statistic, rtol=5e-4, atol=0)
+            if varies and (same[:, 0] & same[:, 1:].any(axis=1)).any():
+                return pd.Series(np.arange(len(table)) >= end, table.index)
+    return pd.Series(False, table.index)
 
 
 _DOUBTS: Faults = {

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from polytorch.io.tables.numbers import MINUS, is_ambiguous
 
-UNCLEAR_SIGN = "±"  # starts a temperature whose hyphen may be a minus or a separator, `iso-20C`
+UNCLEAR_SIGN = "±"  # starts a temperature that may be negative or not: `iso-20C`, `M20C`
 
 _COLDEST_C = 150  # no DMA cools far below -150 °C
+_MINUS_WORDS = "minus|neg(?:ative)?|moins|menos|マイナス|零下|负"
 _UNITS = {
     "temperature": r"(?:°|º|o|deg(?:rees?)?[ _]?)[ ]?[CFcf]|℃|[Cc]|K|(?<=\d\d)F",
     "frequency": r"[km]?Hz|hz|HZ|rad[/_]?(?:per)?s(?:ec)?",
 }
 _QUANTITIES = {
     kind: re.compile(
-        rf"(?P<sign>(?i:minus|neg)[ _]?|(?<![A-SU-Za-z])m|[-{MINUS}])?"
+        rf"(?P<sign>(?i:{_MINUS_WORDS})[ _-]?|(?<![A-SU-Za-z])[mnMN]|[-{MINUS}])?"
         r"(?<![\d.])(?P<number>\d+(?:[.,p]\d+)?)[ _]?"
         rf"(?P<unit>{units})(?![A-Za-z\d])(?!/|[ _-]?(?:per[ _]?)?min(?!us))"
     )
@@ -83,6 +84,8 @@ def _quantities(text: str, kind: str, neighbours: Sequence[str]) -> Iterator[str
         if found["sign"] and kind == "temperature" and unit != "K" and size > 0:
             is_joined = found["sign"] == "-" and before[-1:].isalnum()
             sign = _sign_of_hyphen(before, size, neighbours) if is_joined else "-"
+            if found["sign"] in ("M", "N"):  # these may as well label a material
+                sign = UNCLEAR_SIGN
         yield sign + number.replace(",", ".") + unit
 
 

@@ -24,6 +24,7 @@ def celsius(table):
     ("name", "expected"),
     [
         *[(n, -20) for n in ["iso_-20C", "-20 °C", "PU m20degC", "Tm20C", "minus20C", "T=−20℃"]],
+        *[(n, -20) for n in ["PU_n20C", "moins 20C", "minus-20C", "零下20℃"]],
         *[(n, 25) for n in ["25C", "PU - 25c", "run2_25C_1", "pu-run-25C", "77F", "at 298.15K"]],
         *[(n, 25.5) for n in ["T25.5C", "25p5C", "25,5°C"]],
         *[(n, 170) for n in ["PS_200K_170C", "iso-170C", "cured_120C_test_170C", "5C-min 170C"]],
@@ -39,6 +40,7 @@ def test_the_temperature_in_a_files_name(write, name, expected):
     "name",
     [
         "iso-20C",
+        "PU_M20C",
         "PS_200K",
         "aged_80C",
         "20C_40C",

@@ -110,9 +110,9 @@ def test_a_row_of_statistics_is_left_out(write, label, place):
     assert table.attrs["left_out"][0].endswith("another statistic (line 32).")
 
 
-@pytest.mark.parametrize("statistic", ["mean", "sum"])
-def test_a_row_of_statistics_needs_no_label(write, statistic):
-    last = ramp().agg([statistic]).round(2)
+@pytest.mark.parametrize("statistics", ["mean", "sum", "mean std", "min max mean", "sum mean"])
+def test_a_row_of_statistics_needs_no_label(write, statistics):
+    last = ramp().agg(statistics.split()).round(2).replace(0, 1)
     assert len(read_dma(write(csv(ramp(), last)))) == len(ramp())
 
 
