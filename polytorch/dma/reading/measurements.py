@@ -199,14 +199,15 @@ def _is_unlabelled_summary(table: pd.DataFrame) -> pd.Series:
     """
     storage, loss = table[_MODULI].to_numpy().T
     values = np.column_stack([storage, loss, loss / storage])
-    for end in reversed(range(max(len(table) - 6, 5), len(table))):
+    closest, footer = 5e-4, len(table)  # the relative miss that rounding explains
+    for end in range(max(len(table) - 6, 5), len(table)):
         above = values[:end]
-        varies = np.ptp(above[:, 0]) > above[:, 0].mean() / 5
         for statistic in (above.mean(axis=0), above.sum(axis=0)):
-            same = np.isclose(values[end:], statistic, rtol=5e-4, atol=0)
-            if varies and (same[:, 0] & same[:, 1:].any(axis=1)).any():
-                return pd.Series(np.arange(len(table)) >= end, table.index)
-    return pd.Series(False, table.index)
+            misses = np.abs(values[end:] / statistic - 1)
+            miss = np.maximum(misses[:, 0], misses[:, 1:].min(axis=1)).min()
+            if miss < closest and np.ptp(above[:, 0]) > above[:, 0].mean() / 5:
+                closest, footer = miss, end
+    return pd.Series(np.arange(len(table)) >= footer, table.index)
 
 
 _DOUBTS: Faults = {
