@@ -71,6 +71,7 @@ def run(args: argparse.Namespace) -> None:
     if sys.stdout.isatty():
         show(readable(analysis.results, units))
         if analysis.groups is not None and len(analysis.groups):
+            print("\nGroups: mean ± spread; difference from the control ± its standard error")
             show(readable_groups(analysis.groups, units))
     else:
         show(tables["samples.csv"])

@@ -6,7 +6,14 @@ from polytorch.dma.surface.surface import Surface
 
 
 class DmaModel(Surface):
-    """What `fit_dma` returns, and `polytorch.load` for a DMA model file."""
+    """Storage and loss modulus over temperature and frequency, as a torch module.
+
+    `fit_dma` returns one, and `polytorch.load` opens one.
+
+    Attributes:
+        metrics: The scores of the fit, as in metrics.json. A loaded model has none.
+        info: What the model records of its table, such as `mode`, `units` and `inputs`.
+    """
 
     def transitions(self) -> pd.DataFrame:
         """Each relaxation's temperatures at each measured frequency, and its activation energy.

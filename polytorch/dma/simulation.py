@@ -41,7 +41,15 @@ def complex_modulus(temperature_K: ArrayLike, frequency_Hz: ArrayLike) -> NDArra
 
 
 def simulate(noise: float = 0.02, seed: int = 0) -> pd.DataFrame:
-    """1,500 rows from 146 to 527 K. Each modulus is off by a factor with log-deviation `noise`."""
+    """The built-in example: a polyurethane at 300 temperatures and 5 frequencies.
+
+    Args:
+        noise: The standard deviation of the logarithm of each modulus.
+        seed: Of the noise.
+
+    Returns:
+        1,500 rows from 146 to 527 K, with the columns of `read_dma`.
+    """
     grid = np.meshgrid(np.linspace(146, 527, 300), FREQUENCIES_HZ)
     temperature, frequency = (axis.ravel() for axis in grid)
     modulus = complex_modulus(temperature, frequency)

@@ -82,9 +82,14 @@ def analyze_fully(
     groups: Mapping[str, str] | bool = False,
     control: str | None = None,
 ) -> Analysis:
-    """As `analyze`, which describes the first five arguments, with all else that is found.
+    """As `analyze`, with all else that is found.
 
     Args:
+        table: Measurements, or the files and folders to read them from.
+        between: Use only the rows between these two temperatures.
+        at_frequency: Report the measured frequency nearest to this one.
+        glassy_at: Read the glassy modulus at this temperature.
+        rubbery_at: Read the rubbery modulus at this temperature.
         groups: For each group of replicates, a pattern of sample names such as `aged*`. True
             groups names that differ only in a trailing number. A `group` column does the same.
         control: The group that the others are compared with.

@@ -22,6 +22,7 @@ from polytorch.dma.analysis.transitions import DEFINITIONS, error_column, readin
 
 MODULI = ("glassy_Pa", "rubbery_Pa", "crosslink_density_mol_m3")
 QUANTITIES = (*DEFINITIONS, *MODULI)  # each has a standard error
+HIGH_TAN_DELTA = 0.2  # more than a glass has
 MIN_RAMP_CORRELATION = 0.95  # of temperature with time, for a heating rate
 
 
@@ -87,6 +88,8 @@ def read_sample(name: str, heat: str, mode: str, rows: pd.DataFrame, choices: Ch
     curves, alpha, notes = every[frequency], alphas.get(frequency), []
     if not alpha:
         notes.append("No glass transition is resolved within the measured temperatures.")
+        if curves.tan_delta.mean[-1] >= max(curves.tan_delta.mean.max(), math.log(HIGH_TAN_DELTA)):
+            notes.append("Tan δ is still rising at the last of them, so its peak may lie beyond.")
 
     moduli = []
     for word, kelvin, default in (

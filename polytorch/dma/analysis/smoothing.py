@@ -96,6 +96,7 @@ def _posterior(
         noise = (near_rows @ (trust * squares) + typical) / (near_rows @ unfitted + 1)
         noise = noise.clip(min=MIN_NOISE**2)
         trust = (TAIL**2 * noise * unfitted / (squares + 1e-300)).clip(max=1) ** 2
+        trust[[0, -1]] = 1  # nothing tells a bad end from the start of a bend
         if round_ < ROUNDS[0]:
             prior[:] = bent.sum() / learned.sum()
         else:

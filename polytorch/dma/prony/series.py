@@ -37,13 +37,23 @@ from polytorch.io.arrays import numbers, require_columns
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PronySeries:
-    """E(t, T) = bT (E∞ + Σ Eᵢ exp(-t / (aT τᵢ))), in the modulus that was measured: E or G."""
+    """E(t, T) = bT (E∞ + Σ Eᵢ exp(-t / (aT τᵢ))), in the modulus that was measured: E or G.
+
+    `fit_prony` returns one, and `polytorch.load` opens one.
+
+    Attributes:
+        model: The terms, with the horizontal shift aT and the vertical shift bT.
+        verdict: Where superposition holds: `holds`, `holds_K`, `fails_K` and `gaps_K`.
+        contradictions: Where the measured storage and loss cannot both be right.
+        rows: The measurements.
+        info: Their mode, units and sources.
+    """
 
     model: Model[ShiftCurve]
     verdict: Verdict
-    contradictions: Sequence[Contradiction]  # between the measured storage and loss
-    rows: pd.DataFrame  # the measurements
-    info: Mapping[str, Any]  # their mode, units and sources
+    contradictions: Sequence[Contradiction]
+    rows: pd.DataFrame
+    info: Mapping[str, Any]
 
     def __repr__(self) -> str:
         at = "" if self.reference_K is None else f" at {self.reference_K:.2f} K"
@@ -53,6 +63,7 @@ class PronySeries:
 
     @cached_property
     def observations(self) -> Observations:
+        """The measured values as the fit weighs them."""
         observed = Observations.of(self.rows)
         return doubting_loss(observed) if self.contradictions else observed
 
@@ -69,6 +80,7 @@ class PronySeries:
 
     @property
     def instantaneous_Pa(self) -> float:
+        """E∞ + Σ Eᵢ, the modulus at time zero."""
         return self.model.spectrum.instantaneous_Pa
 
     @property

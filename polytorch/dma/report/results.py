@@ -26,6 +26,7 @@ HEADINGS = {
 OF_THE_PEAK, OF_THE_SAMPLE = list(HEADINGS)[:7], list(HEADINGS)[7:]  # each fits a page's width
 FIXED_UNITS = {"_mol_m3": "mol/m³", "_kJ_mol": "kJ/mol", "_K_min": "K/min"}
 KINDS = {"_K": "temperature", "_Hz": "frequency", "_Pa": "modulus"}
+MILLION = 1e6
 NO_BREAK = "\N{NO-BREAK SPACE}"
 
 Units = Mapping[str, str]
@@ -115,6 +116,10 @@ def with_error(value: float, error: float, sign: str = "") -> str:
     """To the first digit of the error, but to no more than four digits."""
     if pd.isna(value):
         return ""
+    if abs(value) >= MILLION:  # as a modulus in Pa is
+        power = 3 * math.floor(math.log10(abs(value)) / 3)
+        text = with_error(value / 10**power, error / 10**power, sign)
+        return f"({text})e{power}" if error > 0 else f"{text}e{power}"
     most = 3 - math.floor(math.log10(abs(value) or 1))
     if not error > 0:
         return f"{round(value, most - (abs(value) < 100)):{sign}g}"

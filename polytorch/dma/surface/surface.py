@@ -80,7 +80,14 @@ class Surface(StoredModel):
         return self.network.neurons
 
     def forward(self, conditions: Tensor) -> Tensor:
-        """[rows, (K, Hz, further inputs)] -> [rows, (storage in Pa, loss in Pa, tan δ)]"""
+        """The moduli on tensors alone, for gradients and for export. No value is left empty.
+
+        Args:
+            conditions: [rows, (K, Hz, further inputs)], in float64.
+
+        Returns:
+            [rows, (storage in Pa, loss in Pa, tan δ)]
+        """
         return with_tan_delta(self.unscale(self.scaled(conditions)))
 
     def scaled(self, conditions: Tensor) -> Tensor:

@@ -73,6 +73,19 @@ def test_moduli_are_read_on_the_plateaus_or_where_the_user_says(measure):
     assert np.isnan(row.crosslink_density_mol_m3)
 
 
+def test_a_curve_follows_its_first_row_where_the_rows_are_few(reference_data):
+    table = pd.read_csv(reference_data / "dma" / "trios.csv")
+    first = table[table["frequency_Hz"].between(0.99, 1.01)].nsmallest(1, "temperature_K").iloc[0]
+    (row,) = analyze(table, glassy_at=first["temperature_K"]).itertuples()
+    assert row.glassy_Pa == pytest.approx(first["storage_Pa"], rel=0.05)
+
+
+def test_a_ramp_that_stops_short_of_the_peak_says_so(measure):
+    (row,) = analyze(measure(RAMP[RAMP < 381])).itertuples()
+    assert np.isnan(row.tan_delta_peak_K)
+    assert "still rising" in row.note
+
+
 def test_no_crosslink_density_without_a_mode_a_plateau_or_a_network(measure):
     flowing = measure(RAMP, mode="E")
     flowing[["storage_Pa", "loss_Pa"]] *= np.exp(-(RAMP - 400).clip(min=0) / 25)[:, None]
@@ -109,6 +122,7 @@ def test_widths_and_errors_change_scale_but_not_zero():
     assert row == {"loss_peak_F": 212, "loss_peak_error_F": 1.8, "tan_delta_width_F": 18}
     texts = [with_error(*pair).split() for pair in ((105.43, 0.02), (2608.2, 61), (0.6912, 0.0026))]
     assert texts == [["105.4", "±", "0.1"], ["2610", "±", "60"], ["0.691", "±", "0.003"]]
+    assert with_error(2.6082e9, 6.1e7).split() == ["(2.61", "±", "0.06)e9"]
 
 
 def test_the_command_on_its_own_examples(tmp_path, capsys):
