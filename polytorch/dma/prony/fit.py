@@ -106,7 +106,8 @@ def _superposed(observed: Observations, guesses: list[ShiftCurve]) -> Model[Shif
     """The best dense fit, with a vertical shift only where the data call for one."""
     no_terms = Spectrum(np.zeros(0), np.zeros(0), 1.0)
     fits = (dense_fit(observed, Model(no_terms, guess)) for guess in guesses)
-    plain = min(fits, key=lambda fit: fit.misfit(observed))
+    # Flat isotherms that are set far apart get terms of their own, with which they fit their noise.
+    plain = min(fits, key=lambda f: f.misfit(observed) * (1 + len(f.spectrum) / observed.size))
     if not plain.shift.parameters.size:
         return plain
     vertical = VerticalShift(observed.temperature_range_K, np.zeros(2), plain.shift.reference_K)

@@ -60,3 +60,13 @@ def test_a_gap_is_not_counted_as_superposition(measure):
     assert series.verdict.holds_K == [(270, 285)]
     assert series.shifts["superposition"][0] == "no overlap"
     assert not series.verdict.holds
+
+
+@pytest.mark.parametrize("step", [10, 12])
+def test_noisy_isotherms_on_the_plateau_are_not_set_decades_apart(measure, rubber, step):
+    def fast(temperature_K, frequency_Hz):
+        return rubber.modulus(temperature_K, frequency_Hz / 1e5)
+
+    table = measure(np.arange(270, 380.0, step), np.logspace(-1, 1.5, 8), fast, noise=0.04)
+    shifts = fit_prony(table, 300).shifts
+    np.testing.assert_allclose(shifts["log10_aT"], rubber.shift(shifts["temperature_K"]), atol=0.2)
