@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polytorch.dma.analysis.branches import upper_branch
+from polytorch.dma.analysis.differences import Rows
 from polytorch.dma.analysis.groups import compare_groups, group_names
 from polytorch.dma.analysis.sample import QUANTITIES, Choices, Sample, read_sample
 from polytorch.dma.analysis.selection import as_kelvin, rows_between
@@ -170,6 +172,9 @@ def _read(name: str, heat: str, rows: pd.DataFrame, choices: Choices) -> Sample:
         return Sample(name, heat, "", rows, notes=["The rows mix E and G moduli."])
     if rows.empty:
         return Sample(name, heat, "", rows, notes=["No row lies in the chosen range."])
+    if heat.endswith("branch") and upper_branch(Rows.of(rows)) is not None:
+        note = "Three or more curves are mixed. Give the rows in the order of measurement."
+        return Sample(name, heat, "", rows, notes=[note])
     left_out, notes = unsound_rows(rows)
     sample = read_sample(name, heat, "".join(modes), rows[~left_out], choices)
     return replace(sample, notes=notes + sample.notes)

@@ -57,6 +57,13 @@ def test_the_branches_of_a_sorted_cycle_get_their_own_peaks(measure):
     assert list(found["tan_delta_peak_K"]) == pytest.approx([PEAK_K - 5, PEAK_K + 5], abs=1)
 
 
+def test_three_sorted_passes_give_no_peak_of_a_mixture(measure):
+    passes = pd.concat(measure(RAMP + i / 3, shift=15 * i, seed=i) for i in range(3))
+    found = analyze(passes.sort_values("temperature_K"))
+    assert found["tan_delta_peak_K"].isna().all()
+    assert found["note"].str.contains("curves are mixed").all()
+
+
 def test_moduli_are_read_on_the_plateaus_or_where_the_user_says(measure):
     table = measure(RAMP, mode="E", time_s=RAMP * 20)
     (row,) = analyze(table).itertuples()
