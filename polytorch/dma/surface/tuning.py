@@ -21,7 +21,9 @@ from polytorch.nn import Scaler, gaussian_process
 from polytorch.training.session import Session
 from polytorch.training.stepwise import Stepwise
 
-MAX_ROWS = 350  # that the likelihood sees, since it costs their cube
+# The likelihood costs the cube of its rows. Of a table with more than `FEW_ROWS`, the early steps
+# see only some, as they find only the broad shape.
+FEW_ROWS, ROWS_BY_STEP = 350, (150, 250, 450)
 ITERATIONS_A_STEP = 6
 # Scaled. A ramp counts as 100 isotherms, and few isotherms as 9, since a material does not become
 # smoother by being measured less often.
@@ -59,10 +61,13 @@ class Tuning(Stepwise):
 
     @torch.no_grad()
     def advance(self) -> None:
-        (x, y), done = self.rows, len(self.costs)
+        done, count = len(self.costs), len(self.rows.x)
+        steps_left = math.ceil((self.iterations - done) / ITERATIONS_A_STEP)
+        count = ROWS_BY_STEP[-steps_left:][0] if count > FEW_ROWS else count
+        x, y = self.rows.x[:count], self.rows.y[:count]
         process = Process(x, self.prior.hyperparameters(self.free))
         outliers = screen_moduli(process, couple(y, -self.coupling), self.scale).outliers
-        likelihood = Likelihood(self.prior, self.rows, self.scale, outliers)
+        likelihood = Likelihood(self.prior, Rows(x, y), self.scale, outliers)
         best, costs = descend(likelihood, self.free, min(ITERATIONS_A_STEP, self.iterations - done))
         self.free, self.curvature = best.free, best.curvature
         self.costs = torch.cat([self.costs, costs / len(x)])
@@ -103,7 +108,7 @@ def tune_network(
 
     generator = torch.Generator().manual_seed(settings.seed)
     cells = spread_out(x, settings.rbf.centres, generator)
-    drawn, prior = cells.draw(MAX_ROWS, generator), Prior(x.shape[1], span, gap, x.device)
+    drawn, prior = cells.draw(ROWS_BY_STEP[-1], generator), Prior(x.shape[1], span, gap, x.device)
     tuning = Tuning(stage, prior, Rows(x[drawn], y[drawn]), scale, settings.rbf.iterations)
     session.run(tuning)
 
