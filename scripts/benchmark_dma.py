@@ -98,20 +98,16 @@ def between() -> None:
             )
     results = pd.DataFrame(rows)
     print(results.round(1).to_string(index=False))
-    print(f"coverage {results['coverage'].mean():.0f}%, at least {results['coverage'].min():.0f}%")
+    for count, part in [*results.groupby("isotherms"), ("3, 4 or 6", results)]:
+        coverage, width = part["coverage"], part["half-width over error"]
+        print(
+            f"{count} isotherms: {part['answered'].mean():.0f}% answered; "
+            f"coverage {coverage.mean():.0f}%, at least {coverage.min():.0f}%; "
+            f"half-width over error {width.median():.1f}, at most {width.max():.1f}"
+        )
 
 
 def paper() -> None:
-    exact = simulate(noise=0)
-    exact["tan_delta"] = exact["loss_Pa"] / exact["storage_Pa"]
-    test, outputs = exact["frequency_Hz"] == 1, [*MODULI, "tan_delta"]
-    low, high = exact[outputs].min(), exact[outputs].max()
-    for recipe in ("default", "paper"):
-        predicted = polytorch.fit_dma(exact[~test], recipe).predict(exact[test])[outputs]
-        sides = predicted, exact.loc[test, outputs]
-        r = np.corrcoef([((side - low) / (high - low)).to_numpy().ravel() for side in sides])[0, 1]
-        worst = (predicted / sides[1] - 1)["tan_delta"].abs().max()
-        print(f"{recipe}, simulated, 1 Hz: R {r:.7f}, tan δ within {worst:.2%}")
     for name, table in files():
         test = table["test_frequency"] == 1
         predicted = polytorch.fit_dma(table[~test], "paper").predict(table[test], extrapolate=True)
@@ -143,14 +139,14 @@ def transitions() -> None:
 
 
 def cost() -> None:
-    """In CPU seconds. To compare versions, run this with each of them on PYTHONPATH."""
+    """To compare versions, run this with each of them on PYTHONPATH."""
     table = dict(files())["mettler"]
     polytorch.fit_dma(table[::100], overrides=ONCE)  # for the imports
     with timed("mettler, one fit"):
         model = polytorch.fit_dma(table, overrides=ONCE)
     model.predict(table[:1])
-    with timed("predicting 5,000 rows"):
-        model.predict(table.sample(5000, replace=True, random_state=0))
+    with timed("predicting 10,000 rows"):
+        model.predict(table.sample(10_000, replace=True, random_state=0))
     with timed("a ramp of 500 rows, one fit"):
         polytorch.fit_dma(ramp(500, [1.0]), overrides=ONCE)
     export = Path(os.environ["POLYTORCH_DATA"], "exports", "mettler")
@@ -166,9 +162,10 @@ def scaling() -> None:
 
 @contextmanager
 def timed(label: str) -> Iterator[None]:
-    start = sum(os.times()[:4])  # of this process and its children
+    start, start_cpu = time.perf_counter(), sum(os.times()[:4])  # with the children's
     yield
-    print(f"{label}: {sum(os.times()[:4]) - start:.2f} s")
+    seconds, cpu = time.perf_counter() - start, sum(os.times()[:4]) - start_cpu
+    print(f"{label}: {seconds:.2f} s, {cpu:.2f} s of CPU")
 
 
 def ramp(rows: int, frequencies: ArrayLike, noise: float = 0.02) -> pd.DataFrame:
