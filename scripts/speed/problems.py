@@ -15,7 +15,8 @@ from polytorch.nn import GenomeLayout, Scaler
 from polytorch.tg.example import example_table
 
 ROWS, DIMENSIONS, SEEDS = 75, 30, 20  # recipe=paper trains on three quarters of the example
-SMALL_SIGMA = 0.03  # where it beat the usual 0.25; on the network it was the best of several
+NETWORK_SIGMA = 0.016  # for CMA-ES, the best of five from 0.004 to 0.08
+ROSENBROCK_SIGMA = 0.03  # which beats the usual 0.25 there
 CURVATURES = torch.logspace(0, 6, DIMENSIONS, dtype=torch.float64)
 
 
@@ -38,7 +39,7 @@ def network_data() -> tuple[GenomeLayout, Tensor, Tensor]:
 
 def network() -> Problem:
     layout, x, y = network_data()
-    return Problem(population_cost(layout, x, y), *layout.bounds(), SMALL_SIGMA)
+    return Problem(population_cost(layout, x, y), *layout.bounds(), NETWORK_SIGMA)
 
 
 def shifted(
@@ -77,7 +78,7 @@ def problems() -> dict[str, Problem]:
     return {
         "Network": network(),
         "Sphere": shifted(sphere, 5.12),
-        "Rosenbrock": shifted(rosenbrock, 2.048, SMALL_SIGMA),
+        "Rosenbrock": shifted(rosenbrock, 2.048, ROSENBROCK_SIGMA),
         "Rastrigin": shifted(rastrigin, 5.12),
         "Ellipsoid": shifted(ellipsoid, 5.12),
         "Rotated ellipsoid": shifted(ellipsoid, 5.12, rotated=True),

@@ -11,7 +11,6 @@ from speed.measuring import heading, row
 from speed.problems import SEEDS, Problem, problems
 
 EVALUATIONS, SECONDS = 100_000, 1.0
-SLOW_SEEDS = range(5)  # for the searches that cannot run as one batch
 
 
 def mbfo(problem: Problem, modified: bool = True) -> list[float]:
@@ -56,7 +55,7 @@ def main() -> None:
     torch.set_num_threads(1)
     heading("Problem", "Plain BFO", "mBFO", "CMA-ES", "mBFO, 1 s", "CMA-ES, 1 s")
     for name, problem in problems().items():
-        counted, timed = map(list, zip(*(cma(problem, seed) for seed in SLOW_SEEDS), strict=True))
+        counted, timed = map(list, zip(*(cma(problem, seed) for seed in range(SEEDS)), strict=True))
         plain, ours = mbfo(problem, modified=False), mbfo(problem)
-        ours_timed = [timed_mbfo(problem, seed) for seed in SLOW_SEEDS]
+        ours_timed = [timed_mbfo(problem, seed) for seed in range(SEEDS)]
         row(name, *map(summary, (plain, ours, counted, ours_timed, timed)))

@@ -21,23 +21,12 @@ import polytorch
 from polytorch.kernels import population_cost
 from polytorch.nn import GenomeLayout, MaskedMLP
 from polytorch.optim import Colony, Foraging, forage
+from speed.levenberg_marquardt import SmallNetworks
 from speed.measuring import heading, row
 
-NEURONS, NETWORKS, SECONDS, SPLITS = 8, 8, 1.0, 3
+NEURONS, NETWORKS, SECONDS, SPLITS = 8, 8, 1.0, 5
 Networks = Callable[[Tensor], Tensor]  # [rows, inputs] -> [networks, rows]
 Method = Callable[[Tensor, Tensor], Iterator[Networks]]
-
-
-def descend(
-    networks: Networks, parameters: list[Tensor], x: Tensor, y: Tensor
-) -> Iterator[Networks]:
-    optimizer = torch.optim.Adam(parameters, lr=0.02, fused=True)
-    while True:
-        for _ in range(10):
-            optimizer.zero_grad()
-            (networks(x) - y).square().mean(dim=1).sum().backward()
-            optimizer.step()
-        yield networks
 
 
 def adam(x: Tensor, y: Tensor) -> Iterator[Networks]:
@@ -50,7 +39,14 @@ def adam(x: Tensor, y: Tensor) -> Iterator[Networks]:
         some, others = (rows @ first + bias).chunk(2)
         return (torch.cat([some.relu(), others.tanh()]) @ head)[..., 0] + offset
 
-    return descend(networks, [p.requires_grad_() for p in (first, head, bias, offset)], x, y)
+    parameters = [p.requires_grad_() for p in (first, head, bias, offset)]
+    optimizer = torch.optim.Adam(parameters, lr=0.02, fused=True)
+    while True:
+        for _ in range(10):
+            optimizer.zero_grad()
+            (networks(x) - y).square().mean(dim=1).sum().backward()
+            optimizer.step()
+        yield networks
 
 
 def mbfo(x: Tensor, y: Tensor) -> Iterator[MaskedMLP]:
@@ -62,12 +58,21 @@ def mbfo(x: Tensor, y: Tensor) -> Iterator[MaskedMLP]:
         yield MaskedMLP(layout.decode(colony.best_x))
 
 
-def mbfo_then_adam(x: Tensor, y: Tensor) -> Iterator[Networks]:
-    halfway = time.process_time() + SECONDS / 2
-    for networks in mbfo(x, y):
-        yield networks
-        if time.process_time() > halfway:
-            yield from descend(networks, list(networks.parameters()), x, y)
+def levenberg_marquardt(x: Tensor, y: Tensor) -> Iterator[Networks]:
+    """Restarts with tanh, which show what `evolution` owes to its gradient steps alone."""
+    while True:
+        yield from SmallNetworks(NETWORKS, x.shape[1], NEURONS, ["tanh"]).descend(x, y, 200)
+
+
+def evolution(x: Tensor, y: Tensor) -> Iterator[Networks]:
+    """Between gradient steps, mutants of the fitter half take the places of the other half."""
+    names = ["tanh", "sinus", "radial_basis", "relu", "bent_identity"]
+    networks, half = SmallNetworks(NETWORKS, x.shape[1], NEURONS, names), NETWORKS // 2
+    while True:
+        yield from networks.descend(x, y, 25)
+        networks.keep((networks(x) - y).square().mean(dim=1).argsort()[:half].repeat(2))
+        for mutant in range(half, NETWORKS):
+            networks.replace_a_neuron(mutant)
 
 
 def held_out_error(method: Method, table: Tensor, seed: int) -> float:
@@ -111,10 +116,10 @@ def main() -> None:
         print("POLYTORCH_DATA does not point to the reference measurements.")
         return
     torch.set_num_threads(1)
-    methods: list[Method] = [adam, mbfo, mbfo_then_adam]
+    methods: list[Method] = [adam, mbfo, evolution, levenberg_marquardt]
     for method in methods:  # loads the kernel and torch's optimisers
         next(method(torch.rand(9, 2), torch.rand(9)))
-    heading("Table", "Adam", "mBFO", "mBFO, then Adam")
+    heading("Table", "Adam", "mBFO", "Evolution with LM", "LM alone")
     for name, table in tables(Path(os.environ["POLYTORCH_DATA"])):
         errors = (
             statistics.mean(held_out_error(m, torch.tensor(table), seed) for seed in range(SPLITS))
