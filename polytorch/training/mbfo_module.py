@@ -59,6 +59,8 @@ class MBFOModule(LightningModule):
     def batch_loss(self, batch: Any) -> Tensor | float:
         """The loss on one batch. Override this for batches of another form.
 
+        It is called under `torch.no_grad`.
+
         Args:
             batch: The model's inputs and then the target, as a `TensorDataset` gives them.
 
