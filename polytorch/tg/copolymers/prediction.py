@@ -58,7 +58,7 @@ def predict_polymers(
     result = ends.table.reindex(alone).reset_index(drop=True)
     texts = result.select_dtypes(exclude="number").columns.difference(answers.columns)
     result[texts] = result[texts].fillna("")
-    return result.assign(**answers.to_dict("series")).set_axis(table.index)
+    return result.assign(**{name: answers[name] for name in answers.columns}).set_axis(table.index)
 
 
 def _answers(
