@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from polytorch.dma.model import DmaModel
+    from polytorch.dma.prony.series import PronySeries
 
 _ONLY_FOR_TG = ("output_unit", "report", "fractions", "architecture", "ends", "mn")
 
@@ -73,29 +74,25 @@ def run(args: argparse.Namespace) -> None:
         from polytorch.cli.predict_table import predict_table
 
         result = predict_table(model, args)
-    elif model.task == "dma":
-        result = _moduli(model, args)
     else:
-        raise InputError(
-            f"{args.model} is a Prony series. In Python, polytorch.load(path).predict evaluates it."
-        )
+        result = _moduli(model, args)
     if sources := model.info["sources"]:
-        more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
-        notice(f"The model was trained on {sources[0]}{more}.")
+        named = sources if len(sources) <= 2 else [sources[0], f"{len(sources) - 1} more"]
+        notice(f"The model was trained on {' and '.join(named)}.")
     if args.out:
         write_whole(args.out, to_csv(result))
     else:
         display(result)
 
 
-def _moduli(model: "DmaModel", args: argparse.Namespace) -> "pd.DataFrame":
+def _moduli(model: "DmaModel | PronySeries", args: argparse.Namespace) -> "pd.DataFrame":
     from polytorch.cli.output import notice
     from polytorch.cli.questions import conditions
     from polytorch.io.results import beside
 
     if args.smiles:
         raise InputError(f"{args.model} is a DMA model. It takes --temperature and --frequency.")
-    if model.info["inputs"] and not args.file:
+    if model.info.get("inputs") and not args.file:
         further = ", ".join(model.info["inputs"])
         raise InputError(f"{args.model} also needs {further}. Give them as columns of a FILE.")
     table = conditions(args)

@@ -130,7 +130,12 @@ def _launcher_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        cause = " ".join(str(error).partition("Error stream")[0].split()).rstrip(".")
+        cause = " ".join(str(error).partition("Error stream")[0].split()).rstrip(".?")
+        if "slurm" in cause.lower() and not shutil.which("srun"):
+            raise InputError(
+                "Slurm was not found. Run this on a cluster's login node, or leave out the "
+                "launcher to run the jobs here."
+            ) from error
         raise InputError(
             f"The launcher gave up: {cause}. Any jobs that were submitted go on, with their logs "
             f"in {folder / '.submitit'}. Afterwards the same command continues what is left."

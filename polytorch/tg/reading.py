@@ -110,8 +110,8 @@ def _read(
 ) -> pd.DataFrame:
     account, vocabulary = Account(), _VOCABULARY.choosing(options.columns)
 
-    def find(path: Path, options: TableOptions) -> list[Block]:
-        blocks = read_blocks(path, vocabulary, options, with_named_shares)
+    def find(path: Path, name: str, options: TableOptions) -> list[Block]:
+        blocks = read_blocks(path, vocabulary, options, with_named_shares, name)
         return only_table(blocks, roles, options, account)
 
     def read(blocks: list[Block], options: TableOptions) -> list[Part]:

@@ -177,3 +177,10 @@ def test_a_users_configs_extend_ours(capsys):
     assert (metrics["recipe"], metrics["seed"]) == ("paper", 7)
     from_python = config.compose("dma", ["hydra.searchpath=[file://conf]", "+experiment=small"])
     assert (from_python.rbf.centres, from_python.rbf.spread) == (5, 7)
+
+
+def test_a_cluster_is_refused_plainly_where_there_is_no_slurm(capsys, monkeypatch):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    monkeypatch.setenv("PATH", "")
+    assert status(*QUICK, "-m", "cluster=cpu") == 2
+    assert "Slurm was not found" in capsys.readouterr().err

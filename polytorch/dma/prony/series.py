@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,8 @@ class PronySeries:
         rows: The measurements.
         info: Their mode, units and sources.
     """
+
+    task: ClassVar[str] = stored.TASK
 
     model: Model[ShiftCurve]
     verdict: Verdict

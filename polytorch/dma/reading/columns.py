@@ -15,6 +15,8 @@ from polytorch.io.tables.sheet import Unclear
 _TEMPERATURE = "(?:temp(?:erat(?:ure?|ura))?|[温溫]度)"
 _SAMPLE = "(?:sample|specimen|proben|試料|[样樣]品)"
 _FREQUENCY = "fre[qc](?:uen(?:cy|ce|z|cia|za))?|角?(?:周波数|振動数|[频頻]率)|pulsation"
+_RATE = "freq(?:uency)?|omega|[fwω]"
+_TIMES_SHIFT = f"at[*·×x]?(?:{_RATE})|(?:{_RATE})[*·×x]?at"
 _DELTA = "(?:delta|δ|d)"
 _SHEAR = "(?:shear|schub|cisaillement|せん断|剪断|剪切)"
 _MODULUS = "(?:mod(?:ul(?:us|e|o)?)?|弾性率|模[量数數])"
@@ -77,6 +79,17 @@ VOCABULARY = Vocabulary(
         Name("shift", "number", "(?:log)?at(?:xvariable)?|shift(?:factor)?"),
     )
 )
+
+# A condition to predict at cannot have this name, as it would be shifted twice.
+REDUCED_FREQUENCY = Name(
+    "frequency",
+    "frequency",
+    f"(?:reduced|shifted)(?:angular)?(?:{_RATE}),?(?:{_TIMES_SHIFT})?"
+    f"|(?:{_RATE})red(?:uced)?|{_TIMES_SHIFT}",
+    symbol=True,
+    fallback=True,
+)
+MEASUREMENTS = Vocabulary((*VOCABULARY.names, REDUCED_FREQUENCY))
 
 # (storage, loss) from each pair of roles, the best conditioned pair first.
 PAIRS: dict[tuple[str, str], Callable[[Values, Values], tuple[Values, Values]]] = {

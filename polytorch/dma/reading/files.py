@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from polytorch.dma.reading import layouts
-from polytorch.dma.reading.columns import VOCABULARY
+from polytorch.dma.reading.columns import MEASUREMENTS, VOCABULARY
 from polytorch.dma.reading.measurements import read_measurements
 from polytorch.dma.reading.sweeps import is_plainly_a_sweep, without_sweeps
 from polytorch.errors import InputError
@@ -105,7 +105,7 @@ def read_samples(*paths: FilePath, **options: Any) -> pd.DataFrame:
 def read_sweeps_or_curve(*paths: FilePath, **options: Any) -> pd.DataFrame:
     """`read_dma`, but a file without raw sweeps may hold a master curve.
 
-    `attrs["shifted"]` says whether it does. `temperature_K` is NaN where a file states none.
+    `temperature_K` is NaN where a file states none, or where its rows were shifted from several.
     """
     return _read(paths, options, _Purpose(("temperature",), takes_curve=True))
 
@@ -148,7 +148,7 @@ def _read_with(paths: Sequence[FilePath], options: TableOptions, purpose: _Purpo
         paths,
         options,
         account,
-        lambda path, options: _find_moduli(path, options, account),
+        lambda path, name, options: _find_moduli(path, name, options, account),
         lambda blocks, options: _read_file(blocks, options, account, purpose),
         unreadable if purpose.compares else None,
     )
@@ -159,14 +159,12 @@ def _read_with(paths: Sequence[FilePath], options: TableOptions, purpose: _Purpo
     table = account.attach(combined(parts, _TIDY_COLUMNS))
     if purpose.compares:
         table.attrs["unreadable"] = unreadable
-    if purpose.takes_curve:
-        table.attrs["shifted"] = any(layouts.is_shifted(b, t["frequency_Hz"]) for b, t in parts)
     return table
 
 
-def _find_moduli(path: Path, options: TableOptions, account: Account) -> list[Block]:
-    vocabulary = VOCABULARY.choosing(options.columns)
-    blocks = read_blocks(path, vocabulary, options, layouts.with_signal_names)
+def _find_moduli(path: Path, name: str, options: TableOptions, account: Account) -> list[Block]:
+    vocabulary = MEASUREMENTS.choosing(options.columns)
+    blocks = read_blocks(path, vocabulary, options, layouts.with_signal_names, name)
     blocks = layouts.with_moduli(blocks, account)
     return blocks if options.master_curve else layouts.without_appended_curves(blocks, account)
 
@@ -174,7 +172,7 @@ def _find_moduli(path: Path, options: TableOptions, account: Account) -> list[Bl
 def _read_file(
     blocks: list[Block], options: TableOptions, account: Account, purpose: _Purpose
 ) -> list[Part]:
-    vocabulary = VOCABULARY.choosing(options.columns)
+    vocabulary = MEASUREMENTS.choosing(options.columns)
     parts: list[Part] = []
     for block in joined(blocks):
         block = without_notes(block, account)
@@ -185,6 +183,8 @@ def _read_file(
         elif parts:
             account.leave_out(block.place, layouts.SHIFTED, table.index)
         elif purpose.takes_curve:
+            if layouts.has_only_reduced_frequency(block) and table["temperature_K"].nunique() > 1:
+                table["temperature_K"] = np.nan  # where rows were measured, not where they now lie
             parts.append(Part(block, table))
         else:
             raise NoTableError(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from polytorch.dma.reading.columns import MODULI, no_moduli, pairs_among
+from polytorch.dma.reading.columns import MODULI, REDUCED_FREQUENCY, no_moduli, pairs_among
 from polytorch.io.tables.account import Account
 from polytorch.io.tables.blocks import Block
 from polytorch.io.tables.sheet import NoTableError, Sheet
@@ -63,8 +63,15 @@ def without_appended_curves(blocks: list[Block], account: Account) -> list[Block
 
 
 def is_shifted(block: Block, frequency_Hz: pd.Series) -> bool:
+    if has_only_reduced_frequency(block):
+        return True
     decades = np.log10(frequency_Hz.max()) - np.log10(frequency_Hz.min())
     return decades > (_CALLED_SHIFTED_DECADES if _is_called_shifted(block) else _SHIFTED_DECADES)
+
+
+def has_only_reduced_frequency(block: Block) -> bool:
+    names = [heading.stem for heading in block.headings if heading.role == "frequency"]
+    return bool(names) and all(map(REDUCED_FREQUENCY.matches, names))
 
 
 def _is_called_shifted(block: Block) -> bool:

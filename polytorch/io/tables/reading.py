@@ -37,9 +37,13 @@ def read_blocks(
     vocabulary: Vocabulary,
     options: TableOptions,
     prepare: Callable[[Sheet], Sheet] = lambda sheet: sheet,
+    name: str = "",
 ) -> list[Block]:
-    """Every block of the file that has rows. `prepare` may rewrite a sheet before the search."""
-    content, place = _read_bytes(as_path(path)), Path(path).name
+    """Every block of the file that has rows. `prepare` may rewrite a sheet before the search.
+
+    Messages call the file by `name`, if one is given.
+    """
+    content, place = _read_bytes(as_path(path)), name or Path(path).name
     if is_workbook(content):
         sheets = read_workbook(place, content, options.sheet)
     elif options.sheet:

@@ -36,7 +36,7 @@ def read_files(
     paths: Sequence[FilePath],
     options: TableOptions,
     account: Account,
-    find: Callable[[Path, TableOptions], list[Block]],
+    find: Callable[[Path, str, TableOptions], list[Block]],
     read: Callable[[list[Block], TableOptions], list[Part]],
     unreadable: dict[str, str] | None = None,
 ) -> list[Part]:
@@ -46,7 +46,7 @@ def read_files(
         paths: As the user gave them.
         options: The user's, with constants once for all files or once for each.
         account: Is told the files that were read and those left out.
-        find: Gives a file's blocks, or raises `NoTableError` if it is another kind of file.
+        find: Gives the blocks at a path, with its name for messages, or raises `NoTableError`.
         read: Turns one file's blocks into tables, under the constants for that file.
         unreadable: If given, any file with a fault is left out too, and entered here by name.
 
@@ -68,7 +68,7 @@ def read_files(
     found, parts = {}, []
     for path in files:
         try:
-            found[path] = find(path, options)
+            found[path] = find(path, names[path], options)
         except InputError as error:
             enter(path, error)
     found_names = [names[path] for path in found]

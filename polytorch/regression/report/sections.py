@@ -34,7 +34,8 @@ def summary(evaluation: Evaluation[Any]) -> pd.DataFrame:
 def notices(evaluation: Evaluation[Any], settings: RegressionSettings) -> list[str]:
     """What the saved regressor is, and what it cannot do."""
     regressor, parts = evaluation.saved.regressor, []
-    if regressor.networks:
+    is_radial_alone = regressor.radial and regressor.info.get("rbf_share") == 1
+    if regressor.networks and not is_radial_alone:
         shapes = regressor.networks.architectures()
         parts.append(f"the median of {len(shapes)} MLPs" if shapes[1:] else f"a {shapes[0]} MLP")
     if regressor.radial:

@@ -128,3 +128,12 @@ def test_a_mistake_gets_a_message_and_leaves_nothing(options, cause, export, cap
         main(["prony", export.name, *options])
     assert cause in capsys.readouterr().err
     assert list(export.parent.iterdir()) == [export]
+
+
+def test_predict_evaluates_a_saved_series(export, tmp_path, measure):
+    main(["prony", str(export), "--out", str(tmp_path / "out")])
+    conditions = ["--temperature", "300K", "--frequency", "1Hz"]
+    main(["predict", str(tmp_path / "out"), *conditions, "--out", str(tmp_path / "moduli.csv")])
+    moduli = ["storage_Pa", "loss_Pa"]
+    predicted, exact = pd.read_csv(tmp_path / "moduli.csv"), measure([300.0], [1.0])
+    assert predicted[moduli].to_numpy() == pytest.approx(exact[moduli].to_numpy(), rel=0.03)

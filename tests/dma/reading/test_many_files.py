@@ -147,7 +147,6 @@ def test_a_faulty_file_stops_a_pool_but_not_a_comparison(write, tmp_path):
 
 def test_a_master_curve_needs_no_temperature_where_that_is_allowed(write):
     table = read_sweeps_or_curve(write(SWEEP + "1e12,900,2\n"))
-    assert table.attrs["shifted"]
     assert table["temperature_K"].isna().tolist() == [True] * 3
 
 
@@ -197,3 +196,26 @@ def test_a_temperature_that_is_merged_over_its_sweep_holds_for_each_row(tmp_path
         book.active.merge_cells("A2:A3"), book.active.merge_cells("A4:A5")
         book.save(path := tmp_path / "book.xlsx")
     np.testing.assert_allclose(read_dma(path)["temperature_K"], [273.15, 273.15, 293.15, 293.15])
+
+
+@pytest.mark.parametrize("name", ["Reduced frequency", "aT*f", "f·aT", "Shifted freq.", "f_red"])
+def test_a_reduced_frequency_marks_a_master_curve_however_short(write, name):
+    path = write(f"T (°C),{name} (Hz),E' (MPa),E'' (MPa)\n20,1,9,1\n0,10,12,2\n")
+    table = read_sweeps_or_curve(path)
+    assert table["frequency_Hz"].tolist() == [1, 10]
+    assert table["temperature_K"].isna().all()
+    with pytest.raises(InputError, match="shifted master curve"):
+        read_dma(path)
+
+
+def test_the_measured_frequency_is_preferred_to_a_reduced_one(write):
+    text = "T (°C),aT*f (Hz),f (Hz),E' (MPa),E'' (MPa)\n20,1,1,9,1\n0,100,1,12,2\n"
+    table = read_sweeps_or_curve(write(text))
+    assert table["frequency_Hz"].tolist() == [1, 1]
+    assert celsius(table) == [20, 0]
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(write):
+    paths = [write(HEADER + "0,1,9,1\n20,1,-8,2\n", f"{folder}/ramp.csv") for folder in "ab"]
+    left_out = read_dma(*paths).attrs["left_out"]
+    assert [sentence.split(":")[0] for sentence in left_out] == ["a/ramp.csv", "b/ramp.csv"]

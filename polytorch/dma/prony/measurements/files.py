@@ -91,8 +91,8 @@ def read_any_test(*paths: FilePath, **options: Any) -> pd.DataFrame:
 def _read(paths: Sequence[FilePath], options: TableOptions) -> pd.DataFrame:
     vocabulary, account = VOCABULARY.choosing(options.columns), Account()
 
-    def find(path: Path, options: TableOptions) -> list[Block]:
-        blocks = read_blocks(path, vocabulary, options, with_signal_names)
+    def find(path: Path, name: str, options: TableOptions) -> list[Block]:
+        blocks = read_blocks(path, vocabulary, options, with_signal_names, name)
         if tests := [block for block in blocks if is_test(block.roles)]:
             return tests
         likeliest = max(blocks, key=lambda block: len(block.roles))
