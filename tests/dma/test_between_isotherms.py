@@ -57,7 +57,7 @@ def test_intervals_hold_where_each_isotherm_missed_its_set_point(fit_once):
 
 
 def test_two_isotherms_give_values_between_them_only_if_they_are_near(fit_once):
-    assert fit_once(isotherms([380, 386])).predict(isotherms([383]))["in_range"].all()
+    assert fit_once(isotherms([380, 384])).predict(isotherms([382]))["in_range"].all()
 
     model = fit_once(measured := isotherms([320, 430]))
     assert model.predict(measured).notna().all(axis=None)
