@@ -98,10 +98,10 @@ def between() -> None:
             )
     results = pd.DataFrame(rows)
     print(results.round(1).to_string(index=False))
-    for count, part in [*results.groupby("isotherms"), ("3, 4 or 6", results)]:
+    for label, part in [*results.groupby("isotherms"), ("3, 4 or 6", results)]:
         coverage, width = part["coverage"], part["half-width over error"]
         print(
-            f"{count} isotherms: {part['answered'].mean():.0f}% answered; "
+            f"{label} isotherms: {part['answered'].mean():.0f}% answered; "
             f"coverage {coverage.mean():.0f}%, at least {coverage.min():.0f}%; "
             f"half-width over error {width.median():.1f}, at most {width.max():.1f}"
         )
@@ -149,7 +149,7 @@ def cost() -> None:
         model.predict(table.sample(10_000, replace=True, random_state=0))
     with timed("a ramp of 500 rows, one fit"):
         polytorch.fit_dma(ramp(500, [1.0]), overrides=ONCE)
-    export = Path(os.environ["POLYTORCH_DATA"], "exports", "mettler")
+    export = str(Path(os.environ["POLYTORCH_DATA"], "exports", "mettler").resolve())
     with tempfile.TemporaryDirectory() as folder, timed("train dma on the Mettler folder"):
         command = [sys.executable, "-m", "polytorch", "train", "dma", export, "--out", "run"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
@@ -184,7 +184,7 @@ def ramp_cost(rows: int) -> str:
     start = time.process_time()
     model = polytorch.fit_dma(table)
     seconds = time.process_time() - start
-    error = np.log(model.predict(exact[::49])[MODULI] / exact[MODULI]).abs().mean(axis=None)
+    error = np.nanmean(np.abs(np.log(model.predict(exact[::49])[MODULI] / exact[MODULI])))
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return f"{rows} rows: {seconds:.0f} s, {gigabytes:.2f} GB, {error:.2%} from the exact moduli"
 

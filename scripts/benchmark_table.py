@@ -33,11 +33,12 @@ ROWS = 400
 
 
 def standard_sets(seed: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    yield "diabetes", *datasets.load_diabetes(return_X_y=True)
+    x, y = datasets.load_diabetes(return_X_y=True)
+    yield "diabetes", x, y
     for number, noise in ((1, 1.0), (2, 125.0), (3, 0.1)):  # the noise of Friedman (1991)
         for level in (noise, 0.0):
-            make = getattr(datasets, f"make_friedman{number}")
-            yield f"Friedman {number}, noise {level:g}", *make(ROWS, noise=level, random_state=seed)
+            x, y = getattr(datasets, f"make_friedman{number}")(ROWS, noise=level, random_state=seed)
+            yield f"Friedman {number}, noise {level:g}", x, y
 
 
 def peers(inputs: int, seed: int) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The manual: its examples run as written, and it covers the settings and the public names."""
 
+import inspect
+import pkgutil
 import re
 import runpy
 from dataclasses import asdict
@@ -134,6 +136,34 @@ def test_every_public_name_is_in_the_api_reference():
         if callable(getattr(module, name))
     }
     assert public - api_reference().keys() == set()
+
+
+def test_every_public_function_documents_its_arguments_and_result():
+    undocumented = []
+    for name, function, text in public_functions():
+        signature = inspect.signature(function)
+        arguments = [each for each in signature.parameters if each not in ("self", "cls")]
+        undocumented += [(name, each) for each in arguments if not re.search(rf"\b{each}\b", text)]
+        if not text:
+            undocumented.append((name, "docstring"))
+        is_long = "Args:" in text and inspect.isroutine(function)
+        if is_long and signature.return_annotation not in (None, "None") and "Returns:" not in text:
+            undocumented.append((name, "result"))
+    assert undocumented == []
+
+
+def public_functions():
+    """The name, callable and docstring of all that the API reference shows and that takes calls."""
+    for name, options in api_reference().items():
+        found = pkgutil.resolve_name(name)
+        if not inspect.isclass(found):
+            yield name, found, inspect.getdoc(found) or ""
+            continue
+        if options.get("merge_init_into_class", True) and not issubclass(found, Exception):
+            yield name, found, f"{found.__doc__}{found.__init__.__doc__ or ''}"
+        for member in options.get("members", vars(found)) or []:
+            if member[0] != "_" and callable(method := getattr(found, member, None)):
+                yield f"{name}.{member}", method, inspect.getdoc(method) or ""
 
 
 def text_of(path):
