@@ -13,7 +13,9 @@ import numpy as np
 from polytorch.tg.descriptors.batches import Row
 from polytorch.tg.repeat_unit import parse
 
-SAME_FORM_K = 10.0  # values whose stereochemistry shifts Tg by more are of different materials
+# Values whose stereochemistry shifts Tg by more are of different materials. Cis and trans differ by
+# more, but each is this close to a polybutadiene whose form is not stated.
+SAME_FORM_K = 12.0
 NORMAL_90 = 1.645  # standard deviations either side of the mean that hold 90%
 PRIOR_SOURCES = 2  # the model's own interval counts for this many sources
 METHYLENE_G_MOL = 14.027

@@ -128,6 +128,11 @@ def test_tacticity_counts_where_it_was_measured_and_is_noted_elsewhere(model):
     assert rows["note"][5] == "meso_fraction is '95', not from 0 to 1."
 
 
+def test_a_diene_of_unstated_form_counts_its_cis_and_trans_measurements(predict):
+    cis_K, unstated_K, trans_K = predict("*C/C=C\\C*", "*CC=CC*", "*C/C=C/C*")["measured_K"]
+    assert cis_K < unstated_K < trans_K
+
+
 def test_the_model_learned_the_table_that_ships(model):
     learned = [value.tg_K for polymer in model.known.polymers for value in polymer.values]
     assert sorted(learned) == sorted(measured_table()["tg_K"])
