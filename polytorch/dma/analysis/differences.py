@@ -56,8 +56,7 @@ def difference(one: Rows, other: Rows, tolerance: Tolerance = SPECIMENS) -> str:
     for way, own in ((_ramps, tolerance), (_isotherms, tolerance), (_distant_ramps, SPECIMENS)):
         found = []
         for first, second, allowance_K, where in way(one, other):
-            wider = own._replace(shift_K=own.shift_K + allowance_K)
-            if (verdict := _compare(first, second, wider, where)) is not None:
+            if (verdict := _compare(first, second, own, allowance_K, where)) is not None:
                 found.append(verdict)
         if found:
             differing = list(filter(None, found))
@@ -138,7 +137,9 @@ def _binned(x: Floats, logs: Floats) -> Floats:
     return sums / np.diff(starts, append=len(x))[:, None]
 
 
-def _compare(a: Floats, b: Floats, tolerance: Tolerance, isotherm: str) -> str | None:
+def _compare(
+    a: Floats, b: Floats, tolerance: Tolerance, allowance_K: float, isotherm: str
+) -> str | None:
     """Slide the sparser curve along the denser one. None if they do not overlap."""
     sparse, dense = sorted((a, b), key=len)
     low, high = dense[0, 0] - 0.5, dense[-1, 0] + 0.5
@@ -151,10 +152,13 @@ def _compare(a: Floats, b: Floats, tolerance: Tolerance, isotherm: str) -> str |
     is_inside = (at >= low) & (at <= high)
     noise = MAD_FACTOR * median_filter(_roughness(residuals[len(SHIFTS_K) // 2]), (7, 1))
     best = _least_shift(residuals, is_inside, noise, math.log(tolerance.ratio))
-    if abs(SHIFTS_K[best]) > tolerance.shift_K:
+    if abs(SHIFTS_K[best]) > tolerance.shift_K + allowance_K:
         shift = abs(SHIFTS_K[best])
         apart = f"{shift / KELVIN_PER_DECADE:.1f} decades" if isotherm else f"{shift:.0f} K"
         return f"their transitions lie at least {apart} apart"
+    if isotherm:  # along frequency a curve is nearly straight, so a shift could hide any factor
+        reach_K = ONE_SPECIMEN.shift_K + allowance_K
+        best = int(np.abs(SHIFTS_K - np.clip(SHIFTS_K[best], -reach_K, reach_K)).argmin())
 
     rows = is_inside[best]
     straight = np.column_stack([np.interp(at[best], dense[:, 0], y) for y in dense[:, 1:].T])

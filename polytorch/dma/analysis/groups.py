@@ -17,7 +17,9 @@ COLUMNS = [
     *["difference", "difference_error"],
 ]
 REPLICATE = re.compile(
-    r"(?:[\s_,#.-]+(?:rep|run|specimen|no)?[\s_.]*\d+|[\s_-][a-z]|\s*\(\d+\))$", re.I
+    r"(?!(?<=\d)[.,]\d)"  # the decimals of a number are none
+    r"(?:[\s_,#.-]+(?:rep|run|specimen|no)?[\s_.]*\d+|[\s_-][a-z]|\s*\(\d+\))$",
+    re.I,
 )
 
 
@@ -59,7 +61,7 @@ def compare_groups(results: pd.DataFrame, control: str | None = None) -> pd.Data
         raise InputError(f"The control {control!r} is no group. They are: {', '.join(names)}.")
     frequency = results["frequency_Hz"].map(lambda value: float(f"{value:.2g}"))
     rows = []
-    keys = [results["group"], results["heat"], frequency]
+    keys = [results["group"], _comparable_heats(results["heat"]), frequency]
     for key, part in results.groupby(keys, sort=False, dropna=False):
         for name in QUANTITIES:
             if count := int(part[name].count()):
@@ -75,3 +77,11 @@ def compare_groups(results: pd.DataFrame, control: str | None = None) -> pd.Data
         is_other
     )
     return table
+
+
+def _comparable_heats(heats: pd.Series) -> pd.Series:
+    """A sample's only heat counts as the first, where others have several."""
+    for alone, first in (("", "heating"), ("heating", "heating 1"), ("cooling", "cooling 1")):
+        if heats.str.startswith(first).any():
+            heats = heats.replace(alone, first)
+    return heats

@@ -4,19 +4,23 @@ The limits come from the usual behaviour of polymers, and were checked on simula
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
-from polytorch.dma.analysis.peaks import Peak
+from polytorch.dma.analysis.peaks import GLASSY_PA, Peak
 
 COLDER = ("beta", "gamma", "delta", "epsilon")
 
-GLASSY_PA = 4e8  # a modulus below this is no glass,
-GLASSY_SHARE = 0.2  # unless it is this share of the specimen's coldest, as in a foam
+GLASSY_SHARE = (
+    0.2  # a soft specimen, such as a foam, is glassy at this share of its coldest modulus
+)
 MAJOR_FALL = 2.2  # more than a secondary relaxation takes off the modulus in one steep step
 HOT_PROMINENCE = 1.2  # the tan δ of a rubber that starts to flow undulates by less
 
 # In -d ln(storage) / d ln T. The sharpest glass transitions reach 250.
 MAX_GLASS_STEEPNESS, SHARP_STEEPNESS, SHARP_K = 400.0, 150.0, 15.0
 COLLAPSE, LIQUID_PA = 10.0, 1e6  # a melt loses at least this factor, and may end below this
+# No polymer with a glass transition this cold is still this stiff when it starts to melt.
+RUBBER_K, MATRIX_PA = 250.0, 1e9
 
 
 def names_of(peaks: Sequence[Peak], coldest_Pa: float) -> list[str | None]:
@@ -31,9 +35,13 @@ def names_of(peaks: Sequence[Peak], coldest_Pa: float) -> list[str | None]:
         `alpha'` and so on going up. A melt, and whatever follows it, has None. If the curve shows
         no glass transition, nothing is alpha.
     """
-    solid = next((i for i in range(len(peaks)) if _is_melt(peaks[i], peaks[:i])), len(peaks))
+    is_strong = [peak.is_strong and not _is_dispersed_rubber(peak, peaks) for peak in peaks]
+    solid = next(
+        (i for i, peak in enumerate(peaks) if _is_melt(peak, [*compress(peaks[:i], is_strong)])),
+        len(peaks),
+    )
     is_glassy = [peak.before_Pa >= min(GLASSY_PA, GLASSY_SHARE * coldest_Pa) for peak in peaks]
-    strong = [i for i in range(solid) if is_glassy[i] and peaks[i].is_strong]
+    strong = [i for i in range(solid) if is_glassy[i] and is_strong[i]]
     names: list[str | None] = [None] * len(peaks)
     if strong:  # the first major fall ends the glass, however large a later one is
         secondaries = main = max(strong, key=lambda i: min(peaks[i].fall, MAJOR_FALL))
@@ -47,8 +55,23 @@ def names_of(peaks: Sequence[Peak], coldest_Pa: float) -> list[str | None]:
     return names
 
 
+def _is_dispersed_rubber(peak: Peak, peaks: Sequence[Peak]) -> bool:
+    """The transition of a toughener, as in ABS, after which the matrix is still a glass."""
+    kelvin = peak.tan_delta_peak_K.value
+    return kelvin < RUBBER_K and any(
+        other.tan_delta_peak_K.value > RUBBER_K
+        and other.before_Pa >= MATRIX_PA
+        and other.fall >= COLLAPSE
+        and not _is_melt(other, [])
+        for other in peaks
+    )
+
+
 def _is_melt(peak: Peak, earlier: Sequence[Peak]) -> bool:
-    """A collapse of the modulus that is too sharp for a glass transition, or comes after one."""
+    """A collapse of the modulus that is too sharp for a glass transition, or comes after one.
+
+    `earlier` are the strong relaxations on its cold side.
+    """
     if peak.fall < COLLAPSE:
         return False
     is_sharp = peak.breadth_K < SHARP_K and peak.steepness > SHARP_STEEPNESS
@@ -57,5 +80,5 @@ def _is_melt(peak: Peak, earlier: Sequence[Peak]) -> bool:
     return any(
         peak.breadth_K < other.breadth_K or peak.after_Pa < LIQUID_PA
         for other in earlier
-        if other.is_strong and (other.fall >= MAJOR_FALL or peak.before_Pa < GLASSY_PA)
+        if other.fall >= MAJOR_FALL or peak.before_Pa < GLASSY_PA
     )

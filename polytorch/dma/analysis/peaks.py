@@ -29,6 +29,10 @@ MIN_STEEPNESS_PER_TAN_DELTA = 3.0
 PLATEAU, LINEAR_PLATEAU, SECONDARY_PLATEAU = 0.3, 0.6, 0.8
 MIN_GLASS_STEEPNESS = 4.0  # secondary relaxations have 1 to 2.5, and a glass transition 6 to 200
 MIN_GLASS_FALL, LONE_ROW_FALL = 1.3, 10.0
+GLASSY_PA = 4e8  # a modulus below this is no glass
+# Ea/RT is 30 to 45 where side groups or a few bonds move, and 70 or more at a glass transition.
+LOCAL_ENERGY, GLASS_ENERGY, MAX_LOCAL_TAN_DELTA = 55.0, 80.0, 0.25
+FIBRES_PA, MIN_FIBRES_FALL = 1e10, 1.1  # fibres carry such a modulus, and the resin a small part
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,19 @@ class Peak:
         return self.before_Pa / self.after_Pa
 
     @property
+    def reduced_energy(self) -> float:
+        """Ea/RT, as the Kramers-Kronig relations give it from the steepness and tan δ."""
+        return math.pi / 2 * self.steepness / math.atan(self.tan_delta_height.value)
+
+    @property
     def is_strong(self) -> bool:
         """Whether the modulus falls as at a glass transition or a melt."""
+        stays_glassy = self.after_Pa >= GLASSY_PA
+        is_low = self.tan_delta_height.value < MAX_LOCAL_TAN_DELTA
+        if stays_glassy and is_low and self.reduced_energy < LOCAL_ENERGY:
+            return False
+        if self.before_Pa >= FIBRES_PA and self.reduced_energy >= GLASS_ENERGY:
+            return self.fall >= MIN_FIBRES_FALL
         return self.steepness >= MIN_GLASS_STEEPNESS and self.fall >= MIN_GLASS_FALL
 
 

@@ -16,6 +16,7 @@ MAX_NETWORK_STEEPNESS = 4.0
 MAX_NETWORK_TAN_DELTA = 0.25
 MAX_NETWORK_PA = 2e8  # as E. Above it a plateau is held up by crystals or fibres.
 MAX_LATER_FALL = 3.0  # a network neither flows nor melts
+MAX_RISE = 1.6  # more than a rubber gains by its temperature, so it crystallises or cures
 SHEAR_MODULI = {"E": 3, "G": 1}  # in each mode's modulus, for an incompressible rubber
 
 
@@ -45,12 +46,22 @@ def rubbery_modulus(curves: Curves, alpha: Peak | None) -> Modulus:
         return Modulus()
     peak_K = alpha.tan_delta_peak_K.value
     start = curves.place(peak_K + alpha.breadth_K / 2)
+    if (trough := trough_after(curves, alpha)) is not None:
+        return modulus_at(curves, float(curves.temperature[trough]))
     slopes = np.gradient(with_draws(curves.storage), curves.step, axis=1)[:, start:]
     steepest = alpha.steepness / peak_K
     places = slopes.shape[1] - 1 - plateau_places(slopes[:, ::-1])
     if abs(slopes[0, places].mean()) > RUBBERY_SLOPE * steepest:
         return Modulus()
     return modulus_at(curves, float(np.median(curves.temperature[start + places])))
+
+
+def trough_after(curves: Curves, alpha: Peak) -> int | None:
+    """Where the modulus is least before it clearly rises again, if it does."""
+    start = curves.place(alpha.tan_delta_peak_K.value)
+    logs, doubt = curves.storage.mean[start:], 2 * curves.storage.deviation[start:]
+    rises = logs - doubt - np.minimum.accumulate(logs + doubt) > math.log(MAX_RISE)
+    return start + int(logs[: rises.argmax()].argmin()) if rises.any() else None
 
 
 def crosslink_density(curves: Curves, rubbery: Modulus, mode: str) -> Value:
@@ -68,6 +79,7 @@ def crosslink_density(curves: Curves, rubbery: Modulus, mode: str) -> Value:
         and curves.tan_delta.mean[place] <= math.log(MAX_NETWORK_TAN_DELTA)
         and 3 * shear <= MAX_NETWORK_PA
         and logs[place] - logs[place:].min() <= math.log(MAX_LATER_FALL)
+        and logs[place:].max() - logs[place] <= math.log(MAX_RISE)
     )
     thermal = GAS_CONSTANT * kelvin
     return Value(shear / thermal, error / thermal) if is_network else Value()

@@ -90,6 +90,8 @@ def read_sample(name: str, heat: str, mode: str, rows: pd.DataFrame, choices: Ch
         notes.append("No glass transition is resolved within the measured temperatures.")
         if curves.tan_delta.mean[-1] >= max(curves.tan_delta.mean.max(), math.log(HIGH_TAN_DELTA)):
             notes.append("Tan δ is still rising at the last of them, so its peak may lie beyond.")
+    elif plateaus.trough_after(curves, alpha) is not None and not choices.rubbery_K:
+        notes.append("The rubbery modulus is the least before the sample crystallises or cures.")
 
     moduli = []
     for word, kelvin, default in (

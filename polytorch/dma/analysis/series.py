@@ -1,8 +1,9 @@
 """The series in a table: each specimen's passes, told apart by origin, order and shape."""
 
+import math
 import re
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -10,12 +11,16 @@ import numpy as np
 import pandas as pd
 
 from polytorch.dma.analysis.branches import upper_branch
-from polytorch.dma.analysis.differences import Rows
+from polytorch.dma.analysis.differences import Rows, difference
 from polytorch.dma.reading.passes import TURN_K, Places, split_passes
 from polytorch.dma.set_points import MAX_DRIFT, frequency_levels
 
 ORIGINS = ("sample", "file", "sheet", "block")  # the readers' columns, outermost first
 NUMBER = re.compile(r"[-−]?\d+(?:[.,]\d+)?")
+_CONDITION = re.compile(r"\d\s*[mk]?hz|[\W\d_]")  # all but the words of a name
+# Where two stretches of a ramp meet, the modulus may jump by this factor, and besides fall as
+# steeply as in a glass transition, in -d ln(storage) / d ln T.
+MAX_SEAM_RATIO, MAX_SEAM_STEEPNESS = 3.0, 150.0
 
 
 class Series(NamedTuple):
@@ -29,6 +34,12 @@ class Series(NamedTuple):
     @property
     def name(self) -> str:
         return ", ".join(filter(None, (*self.specimen, self.heat)))
+
+
+class _Step(NamedTuple):
+    name: str
+    rows: Rows
+    levels: set[int]  # of frequency
 
 
 def split_series(table: pd.DataFrame) -> list[Series]:
@@ -58,7 +69,7 @@ def _specimens(
         parts = dict(sorted(parts.items(), key=lambda part: part[1][0]))
     if column != "sample" and len(parts) > 1:
         parts = _isotherms_joined(table, parts)
-    if column in ("sheet", "block") and not _overlap(table, list(parts.values())):
+    if column in ("sheet", "block") and _are_one_run(table, parts):
         parts = {"": rows}
     return [
         ((label, *inner), own)
@@ -104,16 +115,34 @@ def _stem(label: str, kelvin: float) -> str:
     return folder + slash + stem if len(stem) > 1 or stem not in "tT" else folder
 
 
-def _overlap(table: pd.DataFrame, parts: list[Places]) -> bool:
-    """Whether any two parts cover the same temperatures at the same frequency."""
+def _are_one_run(table: pd.DataFrame, parts: dict[str, Places]) -> bool:
+    """Whether sheets or blocks are the steps or the frequencies of one specimen's run."""
     if len(parts) < 2:
+        return True
+    rows, levels = Rows.of(table), frequency_levels(table["frequency_Hz"].to_numpy(float))
+    steps = sorted(
+        (_Step(name, rows.take(at), set(levels[at])) for name, at in parts.items()),
+        key=lambda step: step.rows.temperature.mean(),
+    )
+    if any(a.levels & b.levels and _share_temperatures(a, b) for a, b in combinations(steps, 2)):
         return False
-    temperature = table["temperature_K"].to_numpy(float)
-    frequency = frequency_levels(table["frequency_Hz"].to_numpy(float))
-    covered = [(temperature[v].min(), temperature[v].max(), set(frequency[v])) for v in parts]
-    for (low, high, levels), (other_low, other_high, others) in combinations(covered, 2):
-        shared = min(high, other_high) - max(low, other_low)
-        shortest = min(high - low, other_high - other_low)
-        if levels & others and shared >= min(TURN_K, shortest - 1):
-            return True
-    return False
+    ramps = [step for step in steps if np.ptp(step.rows.temperature) > MAX_DRIFT]
+    return all(_belong_together(*pair) for pair in pairwise(ramps))
+
+
+def _share_temperatures(one: _Step, other: _Step) -> bool:
+    a, b = one.rows.temperature, other.rows.temperature
+    shared = min(a.max(), b.max()) - max(a.min(), b.min())
+    return bool(shared >= min(TURN_K, min(np.ptp(a), np.ptp(b)) - 1))
+
+
+def _belong_together(colder: _Step, hotter: _Step) -> bool:
+    """Ramps at two frequencies must agree and be named alike. Two stretches of one must meet."""
+    if _share_temperatures(colder, hotter):
+        names = {_CONDITION.sub("", step.name.lower()) for step in (colder, hotter)}
+        return len(names) == 1 and not difference(colder.rows, hotter.rows)
+    end = colder.rows.take(np.argsort(colder.rows.temperature)[-3:])
+    start = hotter.rows.take(np.argsort(hotter.rows.temperature)[:3])
+    fall = np.median(end.logs[:, 0]) - np.median(start.logs[:, 0])
+    steepest = MAX_SEAM_STEEPNESS * abs(np.log(start.temperature.mean() / end.temperature.mean()))
+    return bool(-math.log(MAX_SEAM_RATIO) <= fall <= math.log(MAX_SEAM_RATIO) + steepest)

@@ -8,6 +8,7 @@ import pytest
 from polytorch import InputError
 from polytorch.cli import analyze as command
 from polytorch.dma.analysis.analyze import analyze, analyze_fully
+from polytorch.dma.analysis.groups import group_names
 from polytorch.dma.analysis.simulated_ramps import random_ramp
 from polytorch.dma.analysis.transitions import TEMPERATURES, error_column
 from polytorch.dma.report.comparison import figures
@@ -155,3 +156,24 @@ def test_the_command_on_its_own_examples(tmp_path, capsys):
 def test_a_folder_of_isotherms_is_one_sample(reference_data):
     (row,) = analyze(reference_data / "exports" / "mettler").itertuples()
     assert row.tan_delta_peak_K == pytest.approx(358, abs=1)
+
+
+def test_the_rubbery_modulus_is_read_before_cold_crystallisation(measure):
+    table = measure(kelvin := np.arange(320.0, 480), mode="E")
+    table[["storage_Pa", "loss_Pa"]] *= 1 + 30 / (1 + np.exp((440 - kelvin[:, None]) / 2))
+    row = analyze(table).iloc[0]
+    assert row["rubbery_Pa"] == pytest.approx(table["storage_Pa"].min(), rel=0.05)
+    assert np.isnan(row["crosslink_density_mol_m3"])
+    assert "crystallises" in row["note"]
+
+
+def test_a_controls_only_heat_is_compared_with_the_others_first(measure):
+    heats = (measure(RAMP, shift=shift, sample="aged") for shift in (10, 20))
+    table = pd.concat([measure(RAMP, sample="fresh"), *heats])
+    groups = analyze_fully(table, control="fresh").groups.set_index(["group", "heat", "quantity"])
+    assert groups["difference"]["aged", "heating 1", "loss_peak_K"] == pytest.approx(10, abs=0.5)
+
+
+def test_the_decimals_of_a_name_are_no_replicate_number():
+    names = ["PLA_0.5", "PLA_1,5", "PLA_1.5_2", "PLA.3"]
+    assert group_names(names) == ["PLA_0.5", "PLA_1,5", "PLA_1.5", "PLA"]

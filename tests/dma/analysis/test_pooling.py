@@ -214,3 +214,31 @@ def test_real_measurements_lose_no_row(reference_data, name):
     for rows in (table, table.sample(frac=1, random_state=0)):
         kept, notes = select_rows(rows)
         assert (kept.all(), notes) == (True, [])
+
+
+def test_a_shift_does_not_hide_the_factor_between_two_sweeps(measure):
+    def two(stiffness):
+        sweeps = (
+            measure(385.0, np.logspace(-1, 1, 12), stiffness=s, sample=s) for s in (1, stiffness)
+        )
+        return joined(*sweeps)
+
+    assert chosen_rows(two(1.4), None).all()
+    with pytest.raises(InputError, match="storage moduli differ"):
+        chosen_rows(two(2.2), None)
+
+
+@pytest.mark.parametrize("origin", ["sheet", "block"])
+def test_sheets_and_blocks_of_other_materials_are_not_joined(measure, origin):
+    def two(first, second, **options):
+        parts = (
+            measure(*conditions, **{origin: name}, **own)
+            for (name, *conditions), own in ((first, {}), (second, options))
+        )
+        return names(joined(*parts))
+
+    assert two(("1 Hz", RAMP, 1.0), ("10 Hz", RAMP, 10.0)) == [""]
+    assert two(("dry", RAMP, 1.0), ("wet", RAMP, 10.0)) == ["dry", "wet"]
+    assert two(("no 1", RAMP, 1.0), ("no 2", RAMP, 10.0), shift=25) == ["no 1", "no 2"]
+    assert two(("cold", RAMP[:85], 1.0), ("hot", RAMP[87:], 1.0)) == [""]
+    assert two(("rubber", RAMP, 1.0), ("glass", RAMP + 152, 1.0), shift=152) == ["rubber", "glass"]

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import polytorch
+from polytorch.dma.analysis.simulated_ramps import unrelaxed_share
 from polytorch.dma.analysis.transitions import TEMPERATURES, error_column, find_transitions
 from polytorch.dma.simulation import FREQUENCIES_HZ, complex_modulus, simulate
 
@@ -82,6 +83,25 @@ def test_a_melt_is_not_the_glass_transition_though_its_peak_is_higher(width):
     log_storage = 21.8 - 2 * expit((RAMP - 340) / 6) - 7 * expit((RAMP - 450) / width)
     table = ramp(log_storage, 0.02 + 0.15 * bump(343, 10) + 1.5 * bump(452, 2 * width))
     assert peaks(table) == pytest.approx({"alpha": 343}, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("rubbery", "steps", "expected"),
+    [  # each step has its modulus, temperature and Ea/RT
+        (3e7, [(4e9, 205, 40), (2.5e9, 430, 140)], {"alpha": 444, "beta": 211}),  # an epoxy
+        (3e6, [(2e9, 190, 95), (1.5e9, 378, 130)], {"alpha": 397, "beta": 192}),  # toughened
+        (4e10, [(1e10, 420, 140)], {"alpha": 421}),  # reinforced by fibres
+    ],
+)
+def test_the_glass_transition_is_not_always_the_first_or_a_large_fall(rubbery, steps, expected):
+    kelvin = np.arange(130.0, 500)
+    modulus = rubbery + sum(
+        size * unrelaxed_share(np.exp(energy * (at / kelvin - 1)), 0.5, 1)
+        for size, at, energy in steps
+    )
+    moduli = {"storage_Pa": modulus.real, "loss_Pa": modulus.imag + 0.01 * modulus.real}
+    table = pd.DataFrame({"temperature_K": kelvin, "frequency_Hz": 1.0, **moduli})
+    assert peaks(table) == pytest.approx(expected, abs=2)
 
 
 def test_without_a_glass_transition_nothing_is_alpha():
