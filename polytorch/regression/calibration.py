@@ -44,5 +44,6 @@ def calibrate_from_outside(regressor: Regressor, estimates: pd.DataFrame) -> Non
         (regressor.coarse_domain, "committee", "coarse_spread"),
     ):
         if domain is not None and domain.calibration.isnan():
-            errors = ((estimates[value] - estimates["given"]) / estimates[spread]).dropna()
-            domain.calibration.fill_(float(validation.half_width(errors.to_numpy())))
+            columns = torch.tensor(estimates[[value, "given", spread]].to_numpy(float)).T
+            errors = regressor.target.error(columns[0], columns[1]) / columns[2]
+            domain.calibration.fill_(float(validation.half_width(errors[~errors.isnan()].numpy())))

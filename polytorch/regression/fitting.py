@@ -25,6 +25,7 @@ from polytorch.training.session import Session
 
 SENSITIVITY_ROWS = 1000
 GROUP_FOLDS = 5
+MIN_GROUPS = 10  # a model of fewer polymers is for those polymers, and their rows may be parted
 
 
 class Fitted(NamedTuple):
@@ -103,12 +104,13 @@ def fit(
     alone = committee.held_out if committee else held_out
     for part, scaled, distances in ((domain, held_out, near), (coarse, alone, central)):
         estimates = output.inverse(scaled)
-        errors = (estimates - y) / regressor.error_scale(estimates)
+        errors = target.error(estimates, y) / regressor.error_scale(estimates)
         calibrate(part, errors[first], distances[first], settings.domain.floor)
     _measure_sensitivity(regressor, x[:: -(-len(x) // SENSITIVITY_ROWS)])
     estimates = output.inverse(held_out)
     half_widths = domain.calibration * domain.spread(near) * regressor.error_scale(estimates)
-    return Fitted(regressor, committee, known, estimates, (estimates - y).abs() / half_widths)
+    misfit = target.error(estimates, y).abs() / half_widths
+    return Fitted(regressor, committee, known, estimates, misfit)
 
 
 def _networks(

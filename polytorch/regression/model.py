@@ -172,10 +172,10 @@ class Regressor(nn.Module):
 
         position, coarse = domain(x, constants), self.coarse_domain(x, constants)
         spread = domain.spread(position.distance) * self.error_scale(value)
-        low, high = value - domain.calibration * spread, value + domain.calibration * spread
+        low, high = self.target.bounds(value, domain.calibration * spread)
         columns = {
             "value": value,
-            "low": low if self.target.transform == "identity" else low.clamp(min=0),
+            "low": low,
             "high": high,
             "in_domain": (position.distance <= domain.limit) & value.isfinite(),
             "distance": position.distance,

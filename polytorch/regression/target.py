@@ -4,15 +4,20 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from torch import Tensor
+
+Transform = Literal["identity", "sqrt", "log"]
+
 
 @dataclass(frozen=True)
 class Target:
     name: str
     unit: str = ""
     # "log" if errors are in proportion to the value, and "sqrt" if they grow more slowly
-    transform: Literal["identity", "sqrt", "log"] = "identity"
+    transform: Transform = "identity"
     possible: tuple[float, float] = (-math.inf, math.inf)  # a prediction outside is withheld
     symbol: str = ""  # for reports, where that is not the name
+    by_ratio: bool = False  # errors and bounds are factors, for values that span decades
 
     @property
     def shown(self) -> str:
@@ -37,3 +42,14 @@ class Target:
         """What users call the columns of an estimate, such as `tg_low_K` for `low`."""
         bounds = {bound: self.with_unit(self.name, bound) for bound in ("low", "high")}
         return {"value": self.with_unit(self.name), **bounds}
+
+    def error(self, value: Tensor, given: Tensor) -> Tensor:
+        """How far predictions are off, in the target's unit."""
+        return value * (value / given).log() if self.by_ratio else value - given
+
+    def bounds(self, value: Tensor, reach: Tensor) -> tuple[Tensor, Tensor]:
+        """The values from which predictions would have an `error` of `reach`, below and above."""
+        if self.by_ratio:
+            return value / (reach / value).exp(), value * (reach / value).exp()
+        low = value - reach
+        return (low if self.transform == "identity" else low.clamp(min=0)), value + reach

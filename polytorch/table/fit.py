@@ -19,14 +19,13 @@ from polytorch.regression.splits import Groups, Splits, split
 from polytorch.regression.target import Target
 from polytorch.table.columns import Roles, find_column, roles
 from polytorch.table.featuriser import Featurised, featurise
-from polytorch.table.model import TableModel
+from polytorch.table.model import TableModel, column_target
 from polytorch.table.settings import TableSettings
 from polytorch.training import validation
 from polytorch.training.session import Session
 from polytorch.training.validation import Mask
 
 MIN_ROWS, MAX_ROWS, MAX_INPUTS = 4, 1_000_000, 2000
-FEW_POLYMERS = 10  # with fewer, the model is for these polymers, and their rows may be parted
 # A target is learned by its log if it spans this factor, and most of its values crowd near zero.
 DECADES, SKEWNESS = 100, 2
 NAMED_ROWS = 10
@@ -60,7 +59,9 @@ def fit(table: pd.DataFrame, settings: TableSettings, session: Session) -> Table
         has = ~np.isnan(values[usable])
         positions.append(kept := np.flatnonzero(usable)[has])
         _require_rows(len(kept), f"With {name} and all inputs, there are")
-        target = Target(name, transform=_transform(values[kept], name, settings))
+        target = column_target(
+            name, _transform(values[kept], name, settings), settings.data.scaling
+        )
         prefix = f"target{number}-" * (len(columns.targets) > 1)
         data = rows.features[kept], values[kept], groups.labels[has]
         evaluations.append(_evaluate(*data, target, splits.among(has), settings, session, prefix))
@@ -120,7 +121,7 @@ def _groups(table: pd.DataFrame, rows: Featurised, kept: Mask, settings: TableSe
             raise InputError(f"The column {name} must give every row one of 2 or more groups.")
         return Groups(labels, "group")
     polymers = pd.Series(rows.polymers)[kept].factorize()[0]
-    if polymers.max() + 1 >= FEW_POLYMERS:
+    if polymers.max() + 1 >= fitting.MIN_GROUPS:
         return Groups(polymers, "polymer")
     same = np.unique(rows.features.values.numpy()[kept], axis=0, return_inverse=True)[1]
     return Groups(same, "input")

@@ -13,7 +13,7 @@ from polytorch.io.arrays import with_text_names
 from polytorch.io.model_file import StoredModel
 from polytorch.regression.model import Regressor, is_private
 from polytorch.regression.python_source import python_source
-from polytorch.regression.target import Target
+from polytorch.regression.target import Target, Transform
 from polytorch.table.featuriser import Featurised, featurise
 
 
@@ -35,7 +35,10 @@ class TableModel(StoredModel):
         fits = zip(info["targets"], info["fits"], strict=True)
         regressors = [
             Regressor.from_tensors(
-                tensors, f"regressors.{i}.", Target(name, transform=fit["transform"]), fit
+                tensors,
+                f"regressors.{i}.",
+                column_target(name, fit["transform"], fit["scaling"]),
+                fit,
             )
             for i, (name, fit) in enumerate(fits)
         ]
@@ -143,3 +146,8 @@ class TableModel(StoredModel):
 
 def _unlike(names: Sequence[str]) -> str:
     return f"Unlike the training rows, most in {', '.join(names)}." if names else ""
+
+
+def column_target(name: str, transform: Transform, scaling: str) -> Target:
+    """The scaling `range` learns any column as it is, so its predictions may not be positive."""
+    return Target(name, transform=transform, by_ratio=transform == "log" and scaling != "range")

@@ -55,7 +55,10 @@ def learn(
     features = lesson.inputs.features(redundant=parts[0].descriptors == "default")
     tg_K, weights = torch.tensor(lesson.tg_K), torch.tensor(lesson.weights)
     scaling = settings.data.scaling
-    fitted = fitting.fit(features, tg_K, TG, scaling, settings, session, stage, weights)
+    # With a further input, a polymer's other rows would flatter the intervals for a new polymer.
+    has_groups = parts[0].further and len(lesson.known) >= fitting.MIN_GROUPS
+    groups = lesson.polymers if has_groups else None
+    fitted = fitting.fit(features, tg_K, TG, scaling, settings, session, stage, weights, groups)
 
     units = {row.unit for row in lesson.inputs.rows if row.unit}
     elements = Counter(element for unit in units for element in unit.elements)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from polytorch.errors import InputError
 from polytorch.io.model_file import PRIVATE, StoredModel
 from polytorch.regression import migration
 from polytorch.regression.model import Regressor, is_private
@@ -49,12 +50,17 @@ class TgModel(StoredModel):
         self._descriptors = sets.set_of_version(info["descriptors"], info["descriptor_version"])
         # Models of version 1 refuse unseen elements, and learned each Tg whatever its tacticity.
         self._first_version = info["descriptor_version"] == 1
+        described = sets.names(self._descriptors) if self._descriptors else ()
+        self._has_further_inputs = not set(self.columns).issubset(described)
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], info: dict[str, Any]) -> Self:
         target = replace(TG, transform="sqrt") if info["descriptor_version"] == 1 else TG
         model = cls(Regressor.from_tensors(tensors, "regressor.", target, info), info)
-        model.mixing = Mixing.from_tensors(tensors, "mixing.", info.get("mixing_inputs", []))
+        further = info.get("mixing_inputs", [])
+        model.mixing = Mixing.from_tensors(tensors, "mixing.", further)
+        if further and not model.mixing.further:
+            raise InputError(f"the effect of {', '.join(further)} is in the model's private file.")
         return model
 
     @classmethod
@@ -147,6 +153,11 @@ class TgModel(StoredModel):
         Returns:
             Each row's descriptors and fingerprint, [rows, features].
         """
+        if self.mixing.further:
+            raise InputError(
+                f"This model learned {', '.join(self.mixing.further)} from copolymers, which its "
+                "forward on tensors does not cover. Use predict."
+            )
         return self.regressor.encode(self.inputs(table).features())
 
     def forward(self, x: Tensor) -> Tensor:
@@ -156,7 +167,8 @@ class TgModel(StoredModel):
             x: Rows from `encode`.
 
         Returns:
-            Each homopolymer's Tg in K, for long chains of ordinary stereochemistry, [rows].
+            Each homopolymer's Tg in K, for long chains of ordinary stereochemistry, [rows]. If the
+            model learned copolymers, `predict` also corrects the homopolymers of their units.
         """
         return self.regressor(x)
 
@@ -202,7 +214,9 @@ class TgModel(StoredModel):
             reason = row.fault or "The model gives no possible Tg this far from its training rows."
             return evidence.Evidence(math.nan, False, math.nan, [reason])
         elements = self.info["elements"], self.info.get("rare_elements", ())
-        found = evidence.weigh(row, tg_K, half_width_K, self.known, *elements, at_edge_K)
+        # A value measured at other further inputs is no evidence on this row.
+        known = KnownPolymers() if self._has_further_inputs else self.known
+        found = evidence.weigh(row, tg_K, half_width_K, known, *elements, at_edge_K)
         if unlike:
             words = in_words(unlike, sets.names(self._descriptors) if self._descriptors else ())
             found.notes.insert(0, f"Unlike the training polymers, most in {words}.")
@@ -215,8 +229,9 @@ class TgModel(StoredModel):
     def _neighbours(self, inputs: Inputs, answered: list[bool]) -> list[list[Polymer]]:
         if not self.known.polymers:
             return [[] for _ in answered]
-        nearest = self.regressor.neighbours(inputs.features(), NEIGHBOURS).tolist()
+        count = NEIGHBOURS * int(np.bincount(self.known.points).max())  # a polymer may have many
+        nearest = self.regressor.neighbours(inputs.features(), count).tolist()
         return [
-            self.known.at(points) if ok else []
+            self.known.at(points)[:NEIGHBOURS] if ok else []
             for points, ok in zip(nearest, answered, strict=True)
         ]

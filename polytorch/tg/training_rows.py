@@ -17,7 +17,7 @@ from polytorch.tg.copolymers.reading.labels import (
     refuse_overlooked_structures,
 )
 from polytorch.tg.copolymers.training import by_main_unit, training_polymers
-from polytorch.tg.descriptors.sets import NAMES
+from polytorch.tg.descriptors import sets
 from polytorch.tg.families import family
 from polytorch.tg.inputs import Inputs
 from polytorch.tg.model import POSSIBLE_K
@@ -56,6 +56,12 @@ class TrainingRows:
     @property
     def has_copolymers(self) -> bool:
         return any(len(polymer.components) > 1 for polymer in self.compositions)
+
+    @property
+    def further(self) -> list[str]:
+        """The table's columns that are inputs beside the descriptors."""
+        described = sets.names(self.descriptors) if self.descriptors else self.inputs.values
+        return [name for name in self.inputs.values.columns if name not in described]
 
     @property
     def features(self) -> Features:
@@ -135,7 +141,7 @@ def polymer_names(table: pd.DataFrame) -> list[str]:
 
 
 def conflicts(rows: TrainingRows) -> pd.DataFrame:
-    """The polymers whose rows disagree, worst first. Stereoisomers are different polymers."""
+    """The polymers whose rows disagree at equal inputs, worst first. Stereoisomers count apart."""
     if rows.compositions:  # copolymers and short chains differ for a reason
         rows = rows[np.array([polymer.is_endless_homopolymer for polymer in rows.compositions])]
     _, first, which = np.unique(rows.polymers, return_index=True, return_inverse=True)
@@ -143,10 +149,11 @@ def conflicts(rows: TrainingRows) -> pd.DataFrame:
         unit.smiles if unit else f"that of row {row + 1}"
         for unit, row in zip(rows.units, first[which], strict=True)
     ]
-    given = pd.DataFrame({"polymer": names, "tg_K": rows.ordinary_K}).groupby(
-        "polymer", as_index=False
-    )
-    table = given.agg(rows=("tg_K", "size"), least_K=("tg_K", "min"), most_K=("tg_K", "max"))
+    alike = [names, *rows.inputs.values[rows.further].to_numpy().T]
+    given = pd.Series(rows.ordinary_K).groupby([np.asarray(key) for key in alike])
+    table = pd.DataFrame({"rows": given.size(), "least_K": given.min(), "most_K": given.max()})
+    table.insert(0, "polymer", table.index.get_level_values(0))
+    table = table.reset_index(drop=True)
     gaps = table["most_K"] - table["least_K"]
     table = table.loc[gaps[gaps > CONFLICT_K].sort_values(ascending=False, kind="stable").index]
     if len(table):
@@ -177,8 +184,8 @@ def _ready_columns(table: pd.DataFrame, settings: TgSettings) -> list[str]:
 
     Other Tg columns would give the answer away, and so would row numbers in a sorted table.
     """
-    if set(NAMES) <= set(table.columns):
-        return list(NAMES)
+    if set(sets.NAMES) <= set(table.columns):
+        return list(sets.NAMES)
     refuse_overlooked_structures(table)
     names = [
         name

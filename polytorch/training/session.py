@@ -14,7 +14,7 @@ from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities import move_data_to_device
-from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from polytorch.errors import InputError
 from polytorch.training import checkpoint, devices, signals
@@ -142,7 +142,7 @@ class Session:
         own_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
         bars = [StageBar(search)] if self.shows_progress and not own_bar else []
         # Lightning answers SIGTERM with exit status 0, so the caller ends the process instead.
-        with quiet(), suppress(SIGTERMException):
+        with quiet(), _refusing_misfits(), suppress(SIGTERMException):
             Trainer(
                 accelerator=self.device.type,
                 devices=[self.device.index] if self.device.type == "cuda" else 1,
@@ -156,6 +156,14 @@ class Session:
                 enable_progress_bar=own_bar,
                 enable_model_summary=False,
             ).fit(search)
+
+
+@contextmanager
+def _refusing_misfits() -> Iterator[None]:
+    try:
+        yield
+    except MisconfigurationException as error:
+        raise InputError(f"A callback or logger does not suit this fit: {error}") from error
 
 
 @contextmanager

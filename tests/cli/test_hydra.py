@@ -135,6 +135,10 @@ def test_cfg_prints_hydras_config_and_trains_nothing(capsys):
     [
         ("+logger.mine._target_=absent.Logger", "absent"),
         ("+callbacks.mine._target_=builtins.dict", "no Callback"),
+        (
+            "+callbacks.mine={_target_:lightning.pytorch.callbacks.StochasticWeightAveraging,swa_lrs:0.1}",
+            "does not suit",
+        ),
     ],
 )
 def test_a_bad_target_is_named_and_frees_the_folder(capsys, word, message):

@@ -96,6 +96,15 @@ def test_a_target_that_spans_decades_keeps_its_relative_error_small():
     assert (rows["y"] / table["y"][100:] - 1).abs().max() < 0.2
 
 
+def test_the_bounds_of_a_target_with_log_normal_noise_are_factors():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"a": random.uniform(size=800)})
+    table["y"] = np.exp(8 * table["a"] + random.normal(0, 0.8, 800))
+    rows = fit(table[:200], "y", "split.test=0").predict(table[200:])
+    assert 0.01 < (table["y"][200:] < rows["y_low"]).mean() < 0.12
+    assert 0.01 < (table["y"][200:] > rows["y_high"]).mean() < 0.12
+
+
 @pytest.mark.parametrize(
     ("recipe", "overrides", "error"),
     [("rbf", [], 0.1), ("mbfo", ["mbfo.runs=2", "mbfo.evaluations=20000"], 0.35)],

@@ -180,3 +180,15 @@ def test_a_gpu_fit_predicts_on_the_cpu(small_budget):
     table = example_table()
     model = polytorch.fit_tg(table, overrides=[*small_budget, "trainer.accelerator=gpu"])
     assert model.predict(table)["tg_K"].corr(table["tg_K"]) > 0.6
+
+
+def test_a_polymers_rows_at_other_conditions_do_not_narrow_a_new_polymers_interval(caplog):
+    table = example_table()[["smiles", "tg_K"]].sample(frac=1, random_state=0)
+    rows = table[:40].merge(pd.DataFrame({"rate": [5, 10, 20, 40]}), how="cross")
+    rows["tg_K"] += 8 * np.log(rows["rate"] / 10)
+    overrides = [*NO_SEARCH, "rbf.share=1", "split.test=0", "data.inputs=[smiles,rate]"]
+    predicted = polytorch.fit_tg(rows, overrides=overrides).predict(table.assign(rate=10))
+    assert table["tg_K"].between(predicted["tg_low_K"], predicted["tg_high_K"])[40:].mean() > 0.8
+    assert predicted["measured_K"].isna().all()
+    assert (predicted["nearest"].str.count(" K\\)") == 3).all()
+    assert "rows that differ" not in caplog.text

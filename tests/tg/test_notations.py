@@ -42,6 +42,9 @@ PMMA = "*CC(*)(C)C(=O)OC"
         ("monomer:CC1CO1", "*CC(C)O*"),
         ("monomer:C1CCOC1", "*CCCCO*"),
         ("monomer:O=C1CCCCCN1", "*NCCCCCC(*)=O"),
+        ("monomer:CC1OC(=O)OC1=O", "*OC(C)C(*)=O"),
+        ("monomer:O=C1NCC(=O)O1", "*NCC(*)=O"),
+        ("nylon 6/6", NYLON_66),
         ("monomer:O=C1OCCCO1", "*OCCCOC(*)=O"),
         ("monomer:C[C@@H]1OC(=O)[C@H](C)OC1=O", "PLLA"),
         ("monomer:C[Si]1(C)O[Si](C)(C)O[Si](C)(C)O1", "*O[Si](*)(C)C"),
@@ -125,3 +128,8 @@ def test_only_a_column_that_is_not_all_smiles_is_spelled_out():
 def test_a_tacticity_in_a_name_is_kept():
     shifts_K = [effect(parse(name)).shift_K for name in ("isotactic PMMA", "PMMA", "sPMMA")]
     assert shifts_K == pytest.approx([-62, 0, 26], abs=1)
+
+
+def test_the_digits_of_a_nylon_are_not_run_together():
+    assert names.meanings("nylon 1,1") == {}
+    assert list(names.meanings("nylon 6/12").values()) == ["nylon 6,12", "a copolymer"]

@@ -26,7 +26,8 @@ _ADDITIONS = (
 _RING_OPENINGS = (
     f"[O;r3,r4;!$(OC=O):1]-@[CH2:2]{_OPEN}",  # epoxides and oxetanes
     f"[O;$(O1[CH2][CH2][CH2][CH2]1):1]-@[C:2]{_OPEN}",  # tetrahydrofuran
-    f"[O,NH;R1;$(*[CX4]):1]-@[C;$(C=O):2]{_OPEN}",  # lactones, lactams and cyclic carbonates
+    f"[O,NH;R1;$(*[CX4]):1]-@[C;$(C=O);!$(C@O@C=O):2]{_OPEN}",  # lactones, lactams and carbonates
+    "[O,NX3:1]-@C(=O)-@O-@[C:2]=[O:3]>>([#0][*:1].[#0][C:2]=[O:3])",  # carboxyanhydrides lose CO₂
     f"[O:1]-@[Si:2]{_OPEN}",
 )
 

@@ -13,12 +13,20 @@ _is_class = re.compile(r"poly(amide|imide|ester|ether|ketone|urethane|phthalamid
 _SYNONYMS = {"o-": "2-", "m-": "3-", "p-": "4-", "ortho-": "2-", "meta-": "3-", "para-": "4-"}
 _SYNONYMS |= {"n-": "", "t-": "tert-", "alpha-": "α-", "lauryl": "dodecyl", "stearyl": "octadecyl"}
 _SYNONYM = re.compile(rf"(?<![^\W\d])(?:{'|'.join(_SYNONYMS)})(?=[ a-z])")
+_NYLON_PAIR = re.compile(r"(?:nylon|polyamide|pa)\W*(\d+) ?([,./-]) ?(\d+)", re.I).fullmatch
 
 
 def meanings(name: str) -> dict[str, str]:
     """The SMILES of each polymer that a name or an abbreviation can mean, with its usual name."""
     key = _key(name)
-    return _common().get(key) or _measured().get(key, {})
+    found = _common().get(key) or _measured().get(key, {})
+    if nylon := _NYLON_PAIR(name):
+        # Nylon 1,1 is not nylon 11, and a slash also joins the two nylons of a copolymer.
+        found = {unit: usual for unit, usual in found.items() if _NYLON_PAIR(usual)}
+        parts = [[*_common().get(f"nylon{number}", {})] for number in nylon.group(1, 3)]
+        if found and nylon[2] == "/" and all(parts) and parts[0] != parts[1]:
+            found[f"{parts[0][0]} with {parts[1][0]}"] = "a copolymer"
+    return found
 
 
 def of_monomer(name: str) -> dict[str, str]:

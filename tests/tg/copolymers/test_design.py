@@ -152,3 +152,28 @@ def test_the_command_writes_recipes_that_predict_reads_and_a_report(shipped, tmp
     assert "&lt;b&gt;$hard$" in (out / "report.html").read_text(encoding="utf-8")
     (numbers,) = (out / "figures").glob("*.csv")
     assert all(series in numbers.read_text() for series in ("Fox", "measured", "90% interval"))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [("max (wt%)", ("1", "0.5"), [0.01, 0.005]), ("max", ("1%", "0.5"), [0.01, 0.5])],
+)
+def test_a_percent_sign_decides_however_small_the_limit(tmp_path, name, cells, expected):
+    table = pd.DataFrame({"smiles": [S, BA], name: cells, "Mn": 5000})
+    table.to_csv(tmp_path / "units.csv", index=False)
+    units = read_units(tmp_path / "units.csv")
+    assert units["max"].tolist() == pytest.approx(expected)
+    assert "does not use" in units.attrs["left_out"][-1]
+
+
+def test_small_percentages_in_a_workbook_are_ambiguous(tmp_path):
+    table = pd.DataFrame({"smiles": [S, BA], "min %": [0.05, 0.1]})
+    table.to_excel(tmp_path / "units.xlsx", index=False)
+    with pytest.raises(InputError, match="where it shows 5%"):
+        read_units(tmp_path / "units.xlsx")
+
+
+def test_a_tables_columns_may_have_capitals_and_others_are_named(shipped, caplog):
+    stock = Stock.of(UNITS.rename(columns=str.title).assign(limit=0.5), shipped)
+    assert stock.table["max"].tolist() == UNITS["max"].tolist()
+    assert "does not use limit" in caplog.text

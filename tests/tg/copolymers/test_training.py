@@ -70,7 +70,7 @@ def test_the_copolymers_are_in_the_private_file_alone(model, tmp_path):
     assert "Fox" in polytorch.load(path).predict(TABLE[:1])["note"][0]
 
 
-def test_one_system_gives_its_ends_and_the_effect_of_a_further_column():
+def test_one_system_gives_its_ends_and_the_effect_of_a_further_column(tmp_path):
     dry = copolymers([(S, BA)], np.linspace(0.1, 0.9, 6)).assign(oil=0)
     table = pd.concat([dry.assign(oil=oil, tg_K=dry["tg_K"] - 3 * oil) for oil in (0, 3, 8)])
     model = polytorch.fit_tg(table, overrides=[*QUICK, "data.inputs=[smiles,oil]", "split.test=0"])
@@ -79,6 +79,13 @@ def test_one_system_gives_its_ends_and_the_effect_of_a_further_column():
     assert (predicted["tg_K"] - asked["tg_K"])[:3].tolist() == pytest.approx([-15] * 3, abs=1.5)
     assert predicted["in_domain"].tolist() == [True, True, True, False]
     assert predicted["measured_K"].isna().all()
+
+    with pytest.raises(InputError, match="learned oil from copolymers"):
+        model.encode(pd.DataFrame({"smiles": [S], "oil": 5}))
+    model.save(tmp_path / "model.safetensors")
+    (tmp_path / "model.private.safetensors").unlink()
+    with pytest.raises(InputError, match=r"effect of oil .*private.safetensors is missing"):
+        polytorch.load(tmp_path / "model.safetensors")
 
 
 def test_a_mistaken_row_stops_the_fit():

@@ -16,6 +16,7 @@ from polytorch.tg.reading import read_polymers
 
 EXAMPLE = Path(__file__).with_name("monomers.csv")
 
+_WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".ods")
 _CURRENCY = re.compile(r"^[$€£¥] ?| ?[$€£¥%]$")
 _LIMIT = r"(?:.*[\W_])?{}(?:imum)?(?![a-z]).*|(?:w|wt){}|{}"
 _COLUMNS = {
@@ -43,10 +44,10 @@ def read_units(path: FilePath, temperature_unit: str | None = None, **options: A
         raise InputError(f"{place} needs one column of structures, with a row for each unit.")
     given = given[given["smiles"].map(is_missing).isna()].reset_index(drop=True)
     named = _named_columns(list(given.columns), place)
-    # A list of polymers has no use for a column such as `max (wt%)`, and its reader said so.
-    said = [
-        text for text in given.attrs["left_out"] if not any(repr(n) in text for n in named.values())
-    ]
+    # What the reader of polymers says of single columns is advice on training, so it is replaced.
+    said = [text for text in given.attrs["left_out"] if " is not used. " not in text]
+    if unused := given.columns.difference(["smiles", *named.values()]).tolist():
+        said.append(f"{place}: a design does not use {', '.join(map(repr, unused))}.")
     taken = [f"{role}: column {name!r}." for role, name in named.items() if name != role]
     given.attrs |= {"left_out": said, "columns": given.attrs["columns"] + taken}
     units = given[["smiles"]].copy()
@@ -70,11 +71,21 @@ def read_units(path: FilePath, temperature_unit: str | None = None, **options: A
             raise InputError(f"{place}: {name!r} has no unit. Give one with --temperature-unit.")
         units["tg_K"] = unit.to_si(units["tg_K"])
     if limits := [role for role in ("min", "max") if role in named]:
-        texts = [text for role in limits for text in (named[role], *given[named[role]])]
-        shares = units[limits].to_numpy().ravel()
-        is_percent = any("%" in text for text in texts) and (shares > 1).any()
-        units[limits] /= 100 if is_percent else whole_of(shares)
+        units[limits] = _as_fractions(units[limits], given[[named[r] for r in limits]], Path(path))
     return units
+
+
+def _as_fractions(limits: pd.DataFrame, given: pd.DataFrame, path: Path) -> np.ndarray:
+    """A % in a cell or in its column's name decides, and otherwise the size of the numbers."""
+    shares, in_cell = limits.to_numpy(), given.map(lambda cell: "%" in cell).to_numpy()
+    in_name = np.array(["%" in name for name in given.columns]) & ~in_cell & (shares > 0)
+    if path.suffix.lower() in _WORKBOOKS and in_name.any() and (shares[in_name] <= 1).all():
+        raise InputError(
+            f"{path.name}: no limit is above 1, and a workbook holds 0.05 where it shows 5%. "
+            "Take the % out of the column's name and give fractions, such as 0.01 for 1%."
+        )
+    is_percent = in_cell | in_name
+    return np.asarray(shares / np.where(is_percent, 100, whole_of(shares[~is_percent])))
 
 
 def _named_columns(names: list[str], place: str) -> dict[str, str]:

@@ -17,6 +17,7 @@ from polytorch.tg.copolymers.units import polymerisation
 from polytorch.tg.model import TgModel
 
 MAX_UNITS = 500
+COLUMNS = ("smiles", "name", "min", "max", "price", "tg_K")
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,14 @@ class Stock:
 
 
 def _checked(units: pd.DataFrame) -> pd.DataFrame:
+    require_columns(units, [])
+    usual = {name.lower(): name for name in COLUMNS if name not in units}
+    units = units.rename(columns=lambda name: usual.get(str(name).lower(), name))
     require_columns(units, ["smiles"])
+    if unused := [str(name) for name in units.select_dtypes("number") if name not in COLUMNS]:
+        logging.getLogger(__name__).warning(
+            f"A design does not use {', '.join(unused)}. It takes {', '.join(COLUMNS)}."
+        )
     if not 0 < len(units) <= MAX_UNITS:
         raise InputError(f"A design takes 1 to {MAX_UNITS} units; the table has {len(units)}.")
     units = units.reset_index(drop=True)

@@ -229,7 +229,7 @@ def _name_unused(columns: Columns, read: set[int], is_copolymer: bool) -> None:
         if index in read or (heading.role == "tg" and index in columns.used):
             continue
         if labels.is_other_molar_mass(heading.label) and not has_mn:
-            remedy = f"Only the number average is, in g/mol. Name that with {column_option('mn')}."
+            remedy = f"Only Mn is. If this is Mn, in g/mol, name it with {column_option('mn')}."
         elif share and _is_stray_share(share, is_copolymer):
             remedy = "To learn from it, list it in data.inputs beside smiles."
         elif structure and structure.tag and not is_copolymer:
