@@ -26,7 +26,7 @@ class Target:
     @property
     def positive(self) -> bool:
         """Whether every value lies well above zero, so that relative errors mean something."""
-        return self.possible[0] > 0
+        return self.by_ratio or self.possible[0] > 0
 
     def with_unit(self, *words: str) -> str:
         """The name of a column or a score, such as `mae_K`."""

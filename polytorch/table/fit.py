@@ -156,6 +156,7 @@ def _metrics(evaluations: list[Evaluation[Regressor]]) -> dict[str, Any]:
 
     def pooled(scores: list[dict[str, float] | None]) -> dict[str, float]:
         table = pd.DataFrame([own or {} for own in scores])
+        table = table.drop(columns="aae_percent", errors="ignore")  # which only log targets have
         spreads = [evaluation.estimates["given"].std() for evaluation in evaluations]
         table[["mae", "rmse"]] = table[["mae", "rmse"]].div(spreads, axis="index")
         return table.mean().to_dict() | {"rows": int(table["rows"].max())}  # type: ignore[return-value]

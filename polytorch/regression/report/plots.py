@@ -32,6 +32,10 @@ def parity(evaluation: Evaluation[Any]) -> Figure:
         for factor in (0.9, 1.0, 1.1) if target.positive else (1.0,):
             line = "-" if factor == 1 else "--"
             panel.plot(ends, factor * ends, line, color="grey", linewidth=0.8, zorder=0)
+        if target.by_ratio:
+            panel.set(xscale="log", yscale="log")
+        else:
+            panel.ticklabel_format(scilimits=(-3, 4))
         panel.set_xlabel(target.label("Given {}"), parse_math=False)
         panel.set_ylabel(target.label("Predicted {}"), parse_math=False)
         panel.legend(frameon=False, fontsize="small")
@@ -40,6 +44,8 @@ def parity(evaluation: Evaluation[Any]) -> Figure:
 
 def coverage(held_out: pd.DataFrame, target: Target) -> Figure:
     """Each held-out error inside or outside its interval, narrowest first."""
+    if target.by_ratio:
+        held_out = held_out.assign(**{k: np.log(held_out[k]) for k in ("high", "value", "given")})
     rows = _thinned(
         held_out.assign(width=held_out["high"] - held_out["value"]).sort_values("width")
     )
@@ -52,7 +58,8 @@ def coverage(held_out: pd.DataFrame, target: Target) -> Figure:
     ):
         panel.plot(rank[chosen], error[chosen], "o", ms=3, color=colour, label=label)
     panel.set_xlabel("Held-out rows, by the interval's width")
-    panel.set_ylabel(target.label("Predicted − given {}"), parse_math=False)
+    label = "ln(predicted / given)" if target.by_ratio else target.label("Predicted − given {}")
+    panel.set_ylabel(label, parse_math=False)
     figure.legend(frameon=False, ncols=3, loc="outside upper center")
     return figure
 

@@ -1,5 +1,6 @@
 """What a report says of any regressor: how far to trust it, and how it came about."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -81,7 +82,9 @@ def origin(evaluation: Evaluation[Any]) -> str:
 def worst_rows(evaluation: Evaluation[Any]) -> pd.DataFrame:
     """The largest held-out errors under readable headings, indexed by row position."""
     rows, label = evaluation.held_out, evaluation.target.label
-    worst = rows.loc[(rows["value"] - rows["given"]).abs().dropna().nlargest(WORST).index]
+    value, given = rows["value"], rows["given"]
+    errors = (value / given).map(math.log) if evaluation.target.by_ratio else value - given
+    worst = rows.loc[errors.abs().dropna().nlargest(WORST).index]
     columns = {"given": label("given"), "value": label("predicted"), "in_domain": "in domain"}
     return worst[list(columns)].rename(columns=columns)
 
