@@ -9,6 +9,7 @@ import numpy as np
 from polytorch import __version__
 from polytorch.dma.prony.cards.material import Material
 from polytorch.dma.prony.cards.options import SECONDS, CardOptions
+from polytorch.dma.prony.cards.tolerance import counted_errors, limits
 from polytorch.dma.prony.maxwell.limits import levels_off
 from polytorch.dma.prony.measurements.observations import Floats, seconds_of
 from polytorch.dma.prony.superposition.master_curve import MasterCurve
@@ -93,6 +94,9 @@ def _accuracy(curve: MasterCurve, material: Material) -> Iterator[str]:
     observed, is_shifted = material.observed, curve.verdict.is_tested
     where = "on the master curve" if is_shifted and not material.law else "at the measured rows"
     yield f"Mean error {where}: {errors(material, material.error_percent)}."
+    if np.any(material.error_percent > 100 * limits(observed)):
+        counted = errors(material, 100 * counted_errors(observed, material.model))
+        yield f"Outliers or doubtful values put that over the limit. Discounted, it is {counted}."
     pairs = zip(material.model.ratios(observed), observed.quantities, strict=True)
     worst = (f"{r.min():.2f} to {r.max():.2f} times in {each.name.lower()}" for r, each in pairs)
     yield f"Worst error, as card over measured: {', '.join(worst)}."

@@ -5,7 +5,14 @@ import pandas as pd
 
 from polytorch.dma.prony.cards.material import Material, trimmed, under_law
 from polytorch.dma.prony.maxwell.model import Model
-from polytorch.dma.prony.measurements.observations import FINAL_SIZE, Observations, Quantity, Range
+from polytorch.dma.prony.maxwell.terms import dense_fit, is_sparse
+from polytorch.dma.prony.measurements.observations import (
+    SEARCH_SIZE,
+    Floats,
+    Observations,
+    Quantity,
+    Range,
+)
 from polytorch.dma.prony.superposition.laws import fit_laws
 from polytorch.dma.prony.superposition.master_curve import MasterCurve
 
@@ -23,7 +30,31 @@ LIMITS = (
 
 
 def is_tolerable(curve: MasterCurve, material: Material) -> bool:
-    return _share_of_limits(curve, curve.to_fit(material.observed, FINAL_SIZE), material.model) <= 1
+    return _share_of_limits(curve, material.observed, material.model) <= 1
+
+
+def needs_more_terms(curve: MasterCurve, material: Material) -> bool:
+    """Whether many terms would meet the limits. They cannot where the rows disagree."""
+    if not is_sparse(curve.observed, curve.model):
+        return False
+    dense = dense_fit(curve.to_fit(material.observed, SEARCH_SIZE), material.model)
+    return _share_of_limits(curve, material.observed, dense) <= 1
+
+
+def limits(observed: Observations) -> Floats:
+    """The largest mean relative error of each of the observed quantities."""
+    return np.where(np.equal(observed.quantities, Quantity.LOSS), MOST_LOSS_ERROR, MOST_ERROR)
+
+
+def counted_errors(observed: Observations, model: Model) -> Floats:
+    """The mean relative error of each quantity, as it counts towards its limit.
+
+    A row counts as 100% off at most, lest an outlier decide, and for less if it is in doubt.
+    """
+    pairs = zip(model.ratios(observed), observed.quantities, strict=True)
+    return np.array(
+        [np.mean(observed.only(q).weight * np.abs(r - 1).clip(max=1)) for r, q in pairs]
+    )
 
 
 def good_ranges(curve: MasterCurve, shift_law: str) -> list[Range]:
@@ -45,25 +76,27 @@ def good_ranges(curve: MasterCurve, shift_law: str) -> list[Range]:
 
 
 def _allows_good_card(curve: MasterCurve, observed: Observations, shift_law: str) -> bool:
-    observed = curve.to_fit(observed, TRIAL_SIZE)
-    series = trimmed(observed, curve.model)
+    some = curve.to_fit(observed, TRIAL_SIZE)
+    series = trimmed(some, curve.model)
     if shift_law == "none":
         return _share_of_limits(curve, observed, series) <= GOOD
-    series = series.referred_to(float(np.median(observed.temperature_K)))
+    series = series.referred_to(float(np.median(some.temperature_K)))
     laws = fit_laws(series.shift, observed.temperature_range_K)
     return any(
-        _share_of_limits(curve, observed, under_law(observed, series, fit.law)) <= GOOD
+        _share_of_limits(curve, observed, under_law(some, series, fit.law)) <= GOOD
         for name, fit in laws.items()
         if shift_law in ("best", name.lower()) and not fit.failure
     )
 
 
 def _share_of_limits(curve: MasterCurve, observed: Observations, model: Model) -> float:
-    """The worst error over its limit. A row counts as 100% off at most, lest an outlier decide."""
-    residuals = pd.Series(model.residuals(observed))
-    is_loss = observed.quantity == Quantity.LOSS
-    errors = observed.weight * np.minimum(np.abs(np.expm1(residuals)), 1)
-    shares = errors / np.where(is_loss, MOST_LOSS_ERROR, MOST_ERROR)
-    isotherm = curve.isotherm_of(observed)
-    offsets = residuals[~is_loss].groupby(isotherm[~is_loss]).median().abs() / np.log(MOST_FACTOR)
-    return max(pd.Series(shares).groupby(observed.quantity).mean().max(), offsets.max())
+    """The worst error over its limit.
+
+    It is judged over all rows, as the header states it, since curves that disagree cancel in a bin
+    of time. It is judged over those bins too, since evenly timed rows outweigh the early decades.
+    """
+    binned = observed.condensed(curve.isotherm_of(observed))
+    shares = [counted_errors(rows, model) / limits(rows) for rows in (observed, binned)]
+    moduli = binned.take(binned.quantity != Quantity.LOSS)
+    offsets = pd.Series(model.residuals(moduli)).groupby(curve.isotherm_of(moduli)).median()
+    return float(max(np.max(shares), offsets.abs().max() / np.log(MOST_FACTOR)))

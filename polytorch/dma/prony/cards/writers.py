@@ -14,8 +14,8 @@ from polytorch.dma.prony.cards.material import (
     with_fewer_terms,
 )
 from polytorch.dma.prony.cards.options import CardOptions
-from polytorch.dma.prony.cards.tolerance import LIMITS, good_ranges, is_tolerable
-from polytorch.dma.prony.maxwell.terms import MOST_TERMS, is_sparse
+from polytorch.dma.prony.cards.tolerance import LIMITS, good_ranges, is_tolerable, needs_more_terms
+from polytorch.dma.prony.maxwell.terms import MOST_TERMS
 from polytorch.dma.prony.superposition.master_curve import MasterCurve
 
 
@@ -92,7 +92,7 @@ def _how_it_differs(solver: str, material: Material, is_written: bool) -> str:
 def _why_no_card(curve: MasterCurve, material: Material, options: CardOptions) -> str:
     errors = header.errors(material, material.error_percent)
     cause = f"No card is written, as it would be too far from the data: {errors}. {LIMITS}"
-    if is_sparse(curve.observed, curve.model):
+    if needs_more_terms(curve, material):
         cause += " The series has few terms for its decades; more --terms may help."
     if not (ranges := good_ranges(curve, options.shift_law)):
         narrower = " No narrower range gives a good one either." * curve.verdict.is_tested

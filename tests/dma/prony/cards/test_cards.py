@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from polytorch import InputError, fit_prony
@@ -259,3 +260,27 @@ def test_a_files_name_stays_in_its_comment(series):
 def test_nothing_is_assumed_for_a_card(options, cause, series):
     with pytest.raises(InputError, match=cause):
         series.cards(**options)
+
+
+def test_curves_that_disagree_do_not_cancel_in_a_cards_error(rubber):
+    time = np.logspace(-1, 2, 61)
+    one = pd.DataFrame({"time_s": time, "relaxation_Pa": rubber.relaxation(time), "mode": "E"})
+    both = pd.concat([one, one.assign(relaxation_Pa=2 * one["relaxation_Pa"])])
+    with pytest.raises(InputError, match="too far from the data"):
+        fit_prony(both, passes="all").cards(bulk_modulus_Pa=3e9)
+
+
+def test_a_header_explains_an_error_that_one_outlier_puts_over_the_limit(measure):
+    table = measure([300.0], np.logspace(-1, 2, 25))
+    table.loc[12, "loss_Pa"] /= 30
+    text = fit_prony(table).cards(0.4, mode="E").abaqus
+    assert re.search(r"Discounted, it is .* [45]\.\d percent in loss", text)
+
+
+@pytest.mark.parametrize(("factor", "terms", "helps"), [(1, 2, True), (2, 2, False)])
+def test_more_terms_are_advised_only_where_they_can_help(factor, terms, helps, measure):
+    one = measure([300.0], np.logspace(-1, 6, 29))
+    other = one.assign(storage_Pa=factor * one["storage_Pa"], loss_Pa=factor * one["loss_Pa"])
+    with pytest.raises(InputError, match="No card") as refusal:
+        fit_prony(pd.concat([one, other]), terms=terms, passes="all").cards(0.4, mode="E")
+    assert ("more --terms" in str(refusal.value)) == helps
