@@ -221,7 +221,8 @@ class PronySeries:
         """The material as input for finite-element solvers.
 
         Args:
-            poisson: Poisson's ratio of the glass, which gives the constant bulk modulus.
+            poisson: Poisson's ratio of the glass, which gives the constant bulk modulus. Data
+                too far short of the glass to give a plausible one get a typical 2 GPa.
             bulk_modulus_Pa: That modulus itself, in place of `poisson`.
             constant_poisson: Keep the ratio constant instead, so that bulk relaxes as shear does.
             mode: "E" or "G", where the table does not say.

@@ -10,6 +10,9 @@ from polytorch.dma.prony.maxwell.spectrum import LN10, Spectrum
 from polytorch.dma.prony.measurements.observations import Floats
 from polytorch.errors import InputError
 
+# Rubbers and melts have bulk moduli of about 2 GPa, and silicone, the most compressible, of 1 GPa.
+LEAST_BULK_PA, TYPICAL_BULK_PA = 0.8e9, 2e9
+
 
 class Constants(NamedTuple):
     """In the units of the solver's model."""
@@ -38,12 +41,22 @@ class Constants(NamedTuple):
         return self.shear_moduli / self.shear
 
 
-def bulk_modulus_Pa(material: Material, options: CardOptions) -> float:
-    """As given, or from Poisson's ratio and the instantaneous modulus."""
+class Bulk(NamedTuple):
+    modulus_Pa: float
+    is_assumed: bool = False  # a typical value, since neither the user nor the data gave one
+
+
+def bulk_of(material: Material, options: CardOptions) -> Bulk:
+    """As given, or from Poisson's ratio and the instantaneous modulus.
+
+    A glass's ratio with a rubber's modulus would make the material as compressible as a foam.
+    """
     modulus = material.model.spectrum.instantaneous_Pa
     if options.poisson is not None:
         young = modulus * (2 * (1 + options.poisson) if options.mode == "G" else 1)
-        return young / (3 * (1 - 2 * options.poisson))
+        bulk = young / (3 * (1 - 2 * options.poisson))
+        is_sound = bulk >= LEAST_BULK_PA or options.constant_poisson or material.reaches_glass
+        return Bulk(bulk) if is_sound else Bulk(TYPICAL_BULK_PA, is_assumed=True)
     assert options.bulk_modulus_Pa is not None
     least = modulus * (2 if options.mode == "G" else 1) / 3
     if options.bulk_modulus_Pa <= least:
@@ -51,7 +64,7 @@ def bulk_modulus_Pa(material: Material, options: CardOptions) -> float:
             f"A bulk modulus of {options.bulk_modulus_Pa / 1e6:.4g} MPa would give this material a "
             f"negative Poisson's ratio. It must be over {least / 1e6:.4g} MPa; check its unit."
         )
-    return options.bulk_modulus_Pa
+    return Bulk(options.bulk_modulus_Pa)
 
 
 def constants_of(material: Material, bulk_Pa: float, options: CardOptions) -> Constants:

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from polytorch import __version__
+from polytorch.dma.prony.cards.constants import Bulk
 from polytorch.dma.prony.cards.material import Material
 from polytorch.dma.prony.cards.options import SECONDS, CardOptions
 from polytorch.dma.prony.cards.tolerance import counted_errors, limits
 from polytorch.dma.prony.maxwell.limits import levels_off
 from polytorch.dma.prony.measurements.observations import Floats, seconds_of
 from polytorch.dma.prony.superposition.master_curve import MasterCurve
-
-SOFTEST_GLASS_PA = 1e8
 
 
 def origin(info: Mapping[str, Any]) -> str:
@@ -23,12 +22,10 @@ def origin(info: Mapping[str, Any]) -> str:
     return f"Written by polytorch {__version__}{named}"
 
 
-def notes(
-    curve: MasterCurve, material: Material, bulk_Pa: float, options: CardOptions
-) -> list[str]:
+def notes(curve: MasterCurve, material: Material, bulk: Bulk, options: CardOptions) -> list[str]:
     return [
         f"Units: {', '.join(options.symbols)}. The model must use the same.",
-        *_elasticity(material, bulk_Pa, options),
+        *_elasticity(material, bulk, options),
         *_coverage(curve, material, options),
         *_accuracy(curve, material),
     ]
@@ -39,26 +36,32 @@ def errors(material: Material, percent: Floats) -> str:
     return ", ".join(f"{error:.1f}% in {quantity.name.lower()}" for error, quantity in pairs)
 
 
-def _elasticity(material: Material, bulk_Pa: float, options: CardOptions) -> Iterator[str]:
+def _elasticity(material: Material, bulk: Bulk, options: CardOptions) -> Iterator[str]:
     spectrum, stress = material.model.spectrum, options.system.stress
-    bulk = f"a constant bulk modulus of {bulk_Pa / stress.scale:.4g} {stress.symbol}"
+    kept = f"a constant bulk modulus of {bulk.modulus_Pa / stress.scale:.4g} {stress.symbol}"
     if options.constant_poisson:
-        bulk = f"a constant Poisson's ratio of {options.poisson:g}, so bulk relaxes as shear does"
-    elif options.poisson is not None:
-        bulk += f", from an instantaneous Poisson's ratio of {options.poisson:g}"
-    yield f"{len(spectrum)} terms fitted to {options.mode}, with {bulk}."
+        kept = f"a constant Poisson's ratio of {options.poisson:g}, so bulk relaxes as shear does"
+    elif options.poisson is not None and not bulk.is_assumed:
+        kept += f", from an instantaneous Poisson's ratio of {options.poisson:g}"
+    yield f"{len(spectrum)} terms fitted to {options.mode}, with {kept}."
+    if bulk.is_assumed:
+        yield (
+            "That bulk modulus is assumed, as typical of a solid polymer. Short of the glass, a "
+            f"Poisson's ratio of {options.poisson:g} would give far too low a one."
+        )
+        yield "Give the real one with --bulk-modulus, or add --constant-poisson for a foam."
 
-    is_level = levels_off(material.observed, material.model)
-    if is_level and spectrum.instantaneous_Pa > SOFTEST_GLASS_PA:
+    if material.reaches_glass:
         yield "The instantaneous modulus was reached: the data level off in the glass."
         return
+    is_level = levels_off(material.observed, material.model)
     cause = "level off, but far below a glass's modulus" if is_level else "are still rising"
     yield (
         f"The instantaneous modulus was not reached: the fastest data {cause}. At shorter times "
         "the card is too soft."
     )
-    if options.poisson is not None and not options.constant_poisson:
-        yield "A bulk modulus from a glass's Poisson's ratio is then too low; give --bulk-modulus."
+    if options.poisson is not None and not (options.constant_poisson or bulk.is_assumed):
+        yield "The glass is stiffer, so its bulk modulus may be higher; --bulk-modulus sets it."
 
 
 def _coverage(curve: MasterCurve, material: Material, options: CardOptions) -> Iterator[str]:

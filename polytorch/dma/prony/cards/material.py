@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from polytorch.dma.prony.maxwell.limits import levels_off
 from polytorch.dma.prony.maxwell.model import Model
 from polytorch.dma.prony.maxwell.refine import refine
 from polytorch.dma.prony.maxwell.spectrum import Spectrum
@@ -25,6 +26,7 @@ from polytorch.dma.set_points import SAME_TEMPERATURE
 from polytorch.errors import InputError
 
 LEAST_LONG_TERM = 1e-10  # of the instantaneous modulus: rounded shares must still sum to under 1
+SOFTEST_GLASS_PA = 1e8
 
 
 class NoCardError(InputError):
@@ -46,6 +48,12 @@ class Material:
     @property
     def reference_K(self) -> float:
         return self.model.shift.reference_K
+
+    @property
+    def reaches_glass(self) -> bool:
+        """Whether the fastest data level off, and at a glass's modulus."""
+        is_stiff = self.model.spectrum.instantaneous_Pa > SOFTEST_GLASS_PA
+        return is_stiff and levels_off(self.observed, self.model)
 
     @property
     def error_percent(self) -> Floats:

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from polytorch.dma.prony.cards import abaqus, ansys, comsol, header, lsdyna
-from polytorch.dma.prony.cards.constants import Constants, bulk_modulus_Pa, constants_of
+from polytorch.dma.prony.cards.constants import Constants, bulk_of, constants_of
 from polytorch.dma.prony.cards.material import (
     Material,
     NoCardError,
@@ -61,7 +61,7 @@ def write_cards(curve: MasterCurve, options: CardOptions, info: Mapping[str, Any
     material = material_under(options.shift_law)
     if not is_tolerable(curve, material):
         raise NoCardError(_why_no_card(curve, material, options))
-    bulk = bulk_modulus_Pa(material, options)
+    bulk = bulk_of(material, options)
     texts, notes = {}, header.notes(curve, material, bulk, options)
     for key, writer in WRITERS.items():
         if options.constant_poisson and not writer.takes_relaxing_bulk:
@@ -76,9 +76,10 @@ def write_cards(curve: MasterCurve, options: CardOptions, info: Mapping[str, Any
                 continue
         its = replace(options, units=writer.units or options.units)
         sentences = [header.origin(info), *header.notes(curve, own, bulk, its)]
-        files = writer.write(constants_of(own, bulk, its), its, sentences)
+        files = writer.write(constants_of(own, bulk.modulus_Pa, its), its, sentences)
         texts[key] = {name: "\n".join(lines) + "\n" for name, lines in files.items()}
-    return Cards(texts, material, constants_of(material, bulk, options), options, notes)
+    constants = constants_of(material, bulk.modulus_Pa, options)
+    return Cards(texts, material, constants, options, notes)
 
 
 def _how_it_differs(solver: str, material: Material, is_written: bool) -> str:

@@ -284,3 +284,19 @@ def test_more_terms_are_advised_only_where_they_can_help(factor, terms, helps, m
     with pytest.raises(InputError, match="No card") as refusal:
         fit_prony(pd.concat([one, other]), terms=terms, passes="all").cards(0.4, mode="E")
     assert ("more --terms" in str(refusal.value)) == helps
+
+
+@pytest.mark.parametrize("mode", ["E", "G"])
+def test_a_glasss_poissons_ratio_does_not_make_a_rubber_compressible(mode, measure):
+    table = measure([340.0])
+    series = fit_prony(table)
+    text = series.cards(0.35, mode=mode).abaqus
+    card = read_abaqus(text)
+    assert card[0] / (3 - 6 * card[1]) == pytest.approx(2e9)
+    assert "bulk modulus is assumed" in text
+    assert (
+        errors(solve(card, mode, None, table["frequency_Hz"]), series.predict(table)).max() < 1e-7
+    )
+    for poisson, is_foam in ((0.35, True), (0.4995, False)):
+        cards = series.cards(poisson, mode=mode, constant_poisson=is_foam)
+        assert cards.constants.poisson == pytest.approx(poisson)
