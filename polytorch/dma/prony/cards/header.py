@@ -47,7 +47,7 @@ def _elasticity(material: Material, bulk: Bulk, options: CardOptions) -> Iterato
     if bulk.is_assumed:
         yield (
             "That bulk modulus is assumed, as typical of a solid polymer. Short of the glass, a "
-            f"Poisson's ratio of {options.poisson:g} would give far too low a one."
+            f"Poisson's ratio of {options.poisson:g} would make it far too low."
         )
         yield "Give the real one with --bulk-modulus, or add --constant-poisson for a foam."
 

@@ -1,12 +1,16 @@
 """One block of a file to tidy rows of relaxation or creep."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from polytorch.dma.prony.measurements.columns import RESPONSES, mode_of
-from polytorch.dma.prony.measurements.loading import is_held, screen, separate_tests
+from polytorch.dma.prony.measurements.loading import screen, separate_tests
 from polytorch.dma.prony.measurements.observations import Floats, Quantity
+from polytorch.dma.prony.measurements.steps import Step, first_step, unsteadiness
 from polytorch.dma.reading.columns import MODES
+from polytorch.dma.reading.context import with_context
 from polytorch.dma.reading.plausibility import STIFFEST_PA
 from polytorch.errors import InputError
 from polytorch.io.tables.columns import Columns
@@ -18,6 +22,7 @@ from polytorch.io.tables.units import split_quantity
 
 MISSING = "with a missing value"
 _HELD = {Quantity.RELAXATION: "strain", Quantity.CREEP: "stress"}
+_OFFSET = "The baseline that precedes the step is subtracted"
 
 
 def read_tests(columns: Columns) -> pd.DataFrame:
@@ -41,7 +46,9 @@ def read_tests(columns: Columns) -> pd.DataFrame:
             f"{columns.block.place}: the modulus reaches {stiffest / 1e9:,.0f} GPa. No polymer is "
             "that stiff. Check the columns' units."
         )
-    return columns.usable(table, {})
+    table = columns.usable(table, {})
+    # The time since the load must not give way to a column of the instrument's clock.
+    return with_context(table).assign(time_s=table["time_s"])
 
 
 def _read_group(
@@ -55,17 +62,31 @@ def _read_group(
     else:
         kelvin = read_condition(columns, "temperature", columns.find("temperature"), required=False)
     is_whole = np.isfinite(values.to_numpy()).all(axis=1) & (np.isnan(kelvin).all() | (kelvin > 0))
-    reasons, whole = np.where(is_whole, "", MISSING).astype(object), np.flatnonzero(is_whole)
+    reasons = np.where(is_whole, "", MISSING).astype(object)
     time = values["time"].to_numpy(copy=True)
     responses = {quantity: np.full(len(time), np.nan) for quantity in _HELD}
-    for test in separate_tests(time[whole], kelvin[whole]) if whole.size else ():
-        rows = whole[test]
-        quantity, response, load = _interpret(values.iloc[rows], columns.block.place)
-        time[rows], reasons[rows] = screen(time[rows], response, quantity, load)
-        responses[quantity][rows] = response
+    for rows in _tests(columns, np.flatnonzero(is_whole), time, kelvin):
+        try:
+            quantity, response, step = _interpret(values.iloc[rows])
+            screened = screen(time[rows], response, quantity, step)
+        except InputError as error:
+            raise InputError(f"{columns.block.place}: {error}") from None
+        time[rows], responses[quantity][rows], reasons[rows] = screened
+        if step.had_offset if step else not np.array_equal(screened.values, response):
+            columns.account.take(columns.block.place, _OFFSET)
     measured = {quantity.column: response for quantity, response in responses.items()}
     table = pd.DataFrame({"temperature_K": kelvin, "time_s": time, **measured})
     return table.assign(mode=_modes(columns, list(chosen.values()))), reasons
+
+
+def _tests(
+    columns: Columns, rows: np.ndarray, time_s: Floats, temperature_K: Floats
+) -> Iterator[np.ndarray]:
+    """These rows, test by test. Those of several samples may be interleaved."""
+    others = with_context(columns.others((), rows.tolist()))
+    for _, sample in others.groupby(others.get("sample", np.zeros(len(rows))), sort=False):
+        own = sample.index.to_numpy()
+        yield from (own[test] for test in separate_tests(time_s[own], temperature_K[own]))
 
 
 def _choose_columns(columns: Columns, conditions: list[str], condition: str) -> dict[str, int]:
@@ -101,26 +122,28 @@ def _choose_columns(columns: Columns, conditions: list[str], condition: str) -> 
     return {role: columns.choose(found[role]) for role in ("time", *named[:1], *loads)}
 
 
-def _interpret(test: pd.DataFrame, place: str) -> tuple[Quantity, Floats, Floats | None]:
-    """Which test it is, its modulus or compliance, and the strain or stress that was held."""
+def _interpret(test: pd.DataFrame) -> tuple[Quantity, Floats, Step | None]:
+    """Which test it is, its modulus or compliance, and the step of strain or stress."""
+    time = test["time"].to_numpy()
     loads = {each: test[role].to_numpy() for each, role in _HELD.items() if role in test}
-    if "relaxation" in test:
-        quantity, response = Quantity.RELAXATION, test["relaxation"]
-    elif "compliance" in test:
-        quantity, response = Quantity.CREEP, test["compliance"]
-    elif "creep_modulus" in test:
-        quantity, response = Quantity.CREEP, 1 / test["creep_modulus"]
+    if len(loads) == 2:
+        quantity = min(loads, key=lambda each: unsteadiness(time, loads[each]))
+        step = first_step(time, loads.pop(quantity), *loads.values())
     else:
-        quantity = max(loads, key=lambda each: is_held(loads[each]).sum())
-        response = (test["stress"] / test["strain"]) ** quantity.exponent
-    if (load := loads.get(quantity)) is not None:
-        held = test["time"][is_held(load)] - test["time"].iloc[0]
-        if not held.max() > 2 * held.min():
-            raise InputError(
-                f"{place}: neither the stress nor the strain is held constant, so this is no "
-                "relaxation or creep test."
-            )
-    return quantity, response.to_numpy(), loads.get(quantity)
+        quantity = Quantity.RELAXATION if "relaxation" in test else Quantity.CREEP
+        (role,) = set(RESPONSES) & set(test)
+        values = (1 / test[role] if role == "creep_modulus" else test[role]).to_numpy()
+        if not loads:
+            return quantity, values, None
+        # The instrument has divided by the load, so multiplying gives back what it measured.
+        step = first_step(time, loads[quantity], values * loads[quantity])
+    held = time[step.held] - time[0]
+    if not (held.size and held.max() > 2 * held.min()):
+        raise InputError(
+            "Neither the stress nor the strain is held constant, so this is no relaxation or "
+            "creep test."
+        )
+    return quantity, step.response / np.where(step.load == 0, np.nan, step.load), step
 
 
 def _modes(columns: Columns, used: list[int]) -> str | list[str]:

@@ -44,7 +44,8 @@ def read_relaxation(
 ) -> pd.DataFrame:
     """Reads stress relaxation and creep tests, as modulus, as compliance or as stress and strain.
 
-    Rows of the loading ramp, after the unloading and in the noise floor are left out and named.
+    A baseline before the load is subtracted. Rows of the loading ramp, after the first step of the
+    load and in the noise floor are left out and named.
 
     Args:
         *paths: Files, folders, or patterns such as `data/*.csv`.

@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.ndimage import median_filter
 
 from polytorch.dma.prony.measurements.observations import Floats, Quantity
+from polytorch.dma.prony.measurements.signals import noise_of, smoothed
+from polytorch.dma.prony.measurements.start import baseline_rows, require_time_since_load
+from polytorch.dma.prony.measurements.steps import HELD, Step
 
 RAMP, UNLOADED, NOISE = "of the loading ramp", "after the unloading", "in the noise floor"
+FURTHER = "after a further step of the load"
 
 # With time counted from the middle of a ramp, the error is under 0.5% after this many ramp times.
 SETTLING_RAMPS = 5
-HELD = 0.03  # a load this close to its level is being held
 FLOOR_STEPS = 8  # the noise floor in typical steps of the noise, which are about one deviation
 NOISE_ROWS = 40  # at the end of a test, from which its noise is estimated
 STEEP, FLAT = 0.8, 0.5  # slopes of log compliance over log time, before and after a ramp's end
@@ -28,6 +30,7 @@ SHORTEST_TEST = 4  # rows
 
 class Screened(NamedTuple):
     time_s: Floats  # since the middle of the loading ramp
+    values: Floats  # less the baseline
     reasons: NDArray[np.object_]  # why a row is left out; empty for the others
 
 
@@ -43,37 +46,36 @@ def separate_tests(time_s: Floats, temperature_K: Floats) -> Iterator[NDArray[np
         yield np.asarray(rows)[time_s[rows].argsort(kind="stable")]
 
 
-def is_held(load: Floats) -> NDArray[np.bool_]:
-    """The rows of one test in which a stress or strain is at its level."""
-    size = _smoothed(np.abs(load), 5)
-    level = np.median(size[size >= size.max() / 2])
-    return np.abs(size - level) <= max(
-        HELD * level, 3 * np.median(np.abs(load - _smoothed(load, 5)))
-    )
-
-
 def screen(
-    time_s: Floats, values: Floats, quantity: Quantity, load: Floats | None = None
+    time_s: Floats, values: Floats, quantity: Quantity, step: Step | None = None
 ) -> Screened:
     """Sort out the rows of one test, earliest first.
 
-    `load` is the strain of a relaxation test or the stress of a creep test. Without it, the ramp
-    and the recovery are told from the shape of the curve.
+    `step` is that of the strain in relaxation, or of the stress in creep. Without it, the start,
+    the ramp and the recovery are told from the shape of the curve.
     """
     reasons = np.full(len(time_s), "", dtype=object)
-    if load is None:
+    if step is None:
+        start = end = 0.0
+        if waiting := baseline_rows(time_s, values):
+            start, end = time_s[waiting - 1 : waiting + 1]
+            values = values - np.median(values[:waiting])
         loaded = _rows_under_load(values) if quantity is Quantity.CREEP else len(values)
-        start, end = 0.0, _end_of_ramp(time_s[:loaded], values[:loaded], quantity)
+        end = max(end, start + _end_of_ramp(time_s[:loaded] - start, values[:loaded], quantity))
         reasons[loaded:] = UNLOADED
     else:
-        held = np.flatnonzero(is_held(load))
-        start, end = _ramp(time_s[: held[0] + 1], np.abs(load[: held[0] + 1]))
-        reasons[held[-1] + 1 :] = UNLOADED
+        held, size = np.flatnonzero(step.held), np.abs(step.load)
+        start, end = _ramp(time_s[: held[0] + 1], size[: held[0] + 1])
+        loaded = held[-1] + 1
+        is_raised = np.median(size[loaded - 1 :]) > size[loaded - 1]
+        reasons[loaded:] = FURTHER if is_raised else UNLOADED
+    if start == 0:
+        require_time_since_load(time_s[:loaded], values[:loaded], quantity)
     reasons[(time_s <= start) | (time_s < start + SETTLING_RAMPS * (end - start))] = RAMP
     # The signal is weakest at the end of a relaxation, and at the start of creep.
     fading = np.flatnonzero(reasons == "")[:: quantity.exponent]
     reasons[fading[_is_noise(values[fading])]] = NOISE
-    return Screened(time_s - (start + end) / 2, reasons)
+    return Screened(time_s - (start + end) / 2, values, reasons)
 
 
 def _ramp(time_s: Floats, load: Floats) -> tuple[float, float]:
@@ -90,9 +92,9 @@ def _ramp(time_s: Floats, load: Floats) -> tuple[float, float]:
 
 def _rows_under_load(compliance: Floats) -> int:
     """How many rows precede the recovery. Under load, a compliance cannot fall."""
-    smooth = _smoothed(compliance, 5)
+    smooth = smoothed(compliance, 5)
     top = int(smooth.argmax())
-    noise = np.median(np.abs(np.diff(compliance[: max(top, 3)], 2))) if len(smooth) > 2 else 0
+    noise = noise_of(compliance[: max(top, 3)])
     clear = max(HELD * smooth[top], FLOOR_STEPS * noise)
     if top < SHORTEST_TEST or min(smooth[top] - smooth[0], smooth[top] - smooth[-1]) <= clear:
         return len(compliance)
@@ -119,12 +121,12 @@ def _end_of_ramp(time_s: Floats, values: Floats, quantity: Quantity) -> float:
 
 def _first_peak(values: Floats) -> int:
     """Where the values end a rise from the first one that is more than noise; 0 without one."""
-    smooth = _smoothed(values, 3)
+    smooth = smoothed(values, 3)
     highest = np.maximum.accumulate(smooth)
     has_turned = (smooth < 0.8 * highest) & (highest > smooth.max() / 2)
     peak = highest[has_turned.argmax() if has_turned.any() else -1]
     tail = values[-NOISE_ROWS:]
-    noise = np.median(np.abs(np.diff(tail, 2))) / (np.abs(tail).max() or 1)
+    noise = noise_of(tail) / (np.abs(tail).max() or 1)
     has_risen = smooth[0] < (1 - np.clip(3 * noise, HELD, 0.3)) * peak
     end = int(np.argmax(smooth >= (1 - min(noise, HELD)) * peak))
     return end if has_risen and end < len(values) - 1 else 0
@@ -140,9 +142,4 @@ def _is_noise(fading: Floats) -> NDArray[np.bool_]:
     rises = steps[steps > 0] if np.any(steps < 0) else steps[:0]  # a steady rise is no noise
     noise = [np.median(sizes) for sizes in (rises, -tail[tail < 0]) if len(sizes) > 1]
     floor = FLOOR_STEPS * max(noise, default=0)
-    return np.logical_or.accumulate(_smoothed(fading, 5) <= floor) | (fading <= 0)
-
-
-def _smoothed(values: Floats, window: int) -> Floats:
-    """A running median, which leaves a monotonic curve as it is."""
-    return median_filter(values, window, mode="nearest")
+    return np.logical_or.accumulate(smoothed(fading, 5) <= floor) | (fading <= 0)

@@ -79,8 +79,8 @@ def _screened(rows: pd.DataFrame, quantity: Quantity) -> tuple[pd.DataFrame, lis
     )
     reasons = np.full(len(own), "", dtype=object)
     for test in separate_tests(time, temperature) if len(own) else ():
-        time[test], reasons[test] = screen(time[test], values[test], quantity)
-    rows.loc[own.index, "time_s"] = time
+        time[test], values[test], reasons[test] = screen(time[test], values[test], quantity)
+    rows.loc[own.index, ["time_s", quantity.column]] = np.column_stack([time, values])
     counts = Counter(reasons[reasons != ""])
     sentences = [f"Left out {n} row{'s' * (n > 1)} {reason}." for reason, n in counts.items()]
     return rows.drop(own.index[reasons != ""]), sentences
