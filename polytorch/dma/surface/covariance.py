@@ -102,12 +102,17 @@ def covariance_and_slope(a: Features, b: Features) -> tuple[Tensor, Tensor]:
     s = √5 r, a group's profile is (1 + s + s²/3) exp(-s), and its slope -5/6 (1 + s) exp(-s).
     """
     total = a.noise.new_ones(len(a.noise), len(b.noise))
-    rows, centres = (math.sqrt(5) * side.points.mT for side in (a, b))
+    squared, s, tail = (torch.empty_like(total) for _ in range(3))
+    rows, centres = (math.sqrt(5) * side.points for side in (a, b))
+    floor = total.new_full((), FLOOR)
     for i in reversed(range(len(GROUPS))):  # which leaves the master group's terms for the slope
         gain, log_gain = a.gains[i, :, None], b.gains[i].log2()
-        squared = squared_distances(rows[i], centres[i]).clamp_(min=FLOOR)
-        s = squared.rsqrt().mul_(squared)
-        tail = torch.add(log_gain, s, alpha=-1 / math.log(2)).clamp_(min=math.log2(FLOOR)).exp2_()
+        for axis, (row, centre) in enumerate(zip(rows[i], centres[i], strict=True)):
+            torch.sub(row[:, None], centre, out=s)
+            torch.addcmul(squared if axis else floor, s, s, out=squared)
+        torch.rsqrt(squared, out=s).mul_(squared)
+        torch.add(log_gain, s, alpha=-1 / math.log(2), out=tail)
+        tail.clamp_(min=math.log2(FLOOR)).exp2_()
         leading = torch.addcmul(tail, s, tail, out=s)
         total.addcmul_(torch.addcmul(leading, squared, tail, value=1 / 3, out=tail), gain)
     return total, leading.mul_(-5 / 6 * gain)

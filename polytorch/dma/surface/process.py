@@ -67,12 +67,12 @@ class Process(nn.Module):
     def variance(self, rows: Features, hidden: list[Tensor]) -> Tensor:
         """The posterior variance of the outputs, [rows, moduli]."""
         whitened = map(gaussian_process.whiten, self.factors(), hidden)
-        explained = torch.stack([part.square().sum(dim=1) for part in whitened])
-        return (rows.variance - explained).T.clamp(min=0)
+        explained = torch.stack([torch.linalg.vector_norm(part, dim=1) for part in whitened])
+        return (rows.variance - explained.square()).T.clamp(min=0)
 
     def noise(self, x: Tensor, rows: Features) -> Tensor:
         """The variance of a measurement, with the nearest centres' scatter: [rows, moduli]."""
-        nearness = (squared_distances(x, self.centres) + 1e-9).reciprocal().pow(3)
+        nearness = squared_distances(x, self.centres).add_(1e-9).pow_(3).reciprocal_()
         return rows.noise.T + nearness @ self.scatter.T / nearness.sum(dim=1, keepdim=True)
 
     @torch.no_grad()
