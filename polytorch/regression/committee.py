@@ -8,6 +8,7 @@ from torch import Tensor
 
 from polytorch.errors import InputError
 from polytorch.nn import MaskedMLP, MLPTensors
+from polytorch.regression.blocks import by_blocks
 from polytorch.regression.evolving import Evolved, evolve
 from polytorch.regression.model import median_of_finite
 from polytorch.regression.refinement import Refinement
@@ -68,4 +69,4 @@ def train_committee(
 @torch.no_grad()
 def in_blocks(networks: MaskedMLP, x: Tensor) -> Tensor:
     """[rows, inputs] -> [members, rows]"""
-    return torch.cat([networks(block) for block in x.split(BLOCK_ROWS)], dim=1)
+    return by_blocks(lambda rows: networks(x[rows]), len(x), BLOCK_ROWS)

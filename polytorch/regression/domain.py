@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from polytorch.regression.blocks import by_blocks
 from polytorch.regression.radial import squared_distances
 
 BLOCK_ROWS = 512
@@ -70,8 +71,10 @@ class Domain(nn.Module):
 
 def distances_from_others(x: Tensor, groups: Tensor, known: Tensor) -> Tensor:
     """Each row's distance to the nearest of the rows numbered `known` that is of another group."""
-    points, theirs, nearest = x[known], groups[known], []
-    for block, ours in zip(x.split(BLOCK_ROWS), groups.split(BLOCK_ROWS), strict=True):
-        squared = squared_distances(block, points)
-        nearest.append(squared.masked_fill_(ours[:, None] == theirs, math.inf).amin(dim=1))
-    return torch.cat(nearest).sqrt().nan_to_num(posinf=0)
+    points, theirs = x[known], groups[known]
+
+    def nearest(rows: slice) -> Tensor:
+        squared = squared_distances(x[rows], points)
+        return squared.masked_fill_(groups[rows, None] == theirs, math.inf).amin(dim=1)
+
+    return by_blocks(nearest, len(x), BLOCK_ROWS).sqrt().nan_to_num(posinf=0)

@@ -13,6 +13,7 @@ from scipy import sparse
 from torch import Tensor
 
 from polytorch.nn import gaussian_process as gp
+from polytorch.regression.blocks import by_blocks
 from polytorch.regression.features import Fingerprint, flattened
 from polytorch.regression.radial import RadialTensors, neurons, warped
 from polytorch.regression.settings import SMOOTHNESS, RbfSettings
@@ -162,7 +163,8 @@ def _posterior(basis: Tensor, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]
 def _ridge(basis: Tensor, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The weights' posterior mean, and the mean and variance at each row without that row."""
     weight, factor = _posterior(basis, y, noise)
-    blocks = basis.split(BLOCK_ROWS)
-    variance = torch.cat([gp.whiten(factor, block).square().sum(dim=1) for block in blocks])
+    variance = by_blocks(
+        lambda rows: gp.whiten(factor, basis[rows]).square().sum(dim=1), len(y), BLOCK_ROWS
+    )
     kept = 1 - variance / noise  # one minus the row's leverage
     return weight, y - (y - basis @ weight) / kept, variance / kept
