@@ -50,8 +50,7 @@ class TgModel(StoredModel):
         self._descriptors = sets.set_of_version(info["descriptors"], info["descriptor_version"])
         # Models of version 1 refuse unseen elements, and learned each Tg whatever its tacticity.
         self._first_version = info["descriptor_version"] == 1
-        described = sets.names(self._descriptors) if self._descriptors else ()
-        self._has_further_inputs = not set(self.columns).issubset(described)
+        self._further = sets.further_inputs(self.columns, self._descriptors)
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], info: dict[str, Any]) -> Self:
@@ -114,8 +113,7 @@ class TgModel(StoredModel):
         if self._descriptors is None:
             return Inputs.from_columns(table, self.columns)
         inputs = Inputs.from_smiles(table, self._descriptors, progress, processes)
-        further = [name for name in self.columns if name not in inputs.values]
-        return inputs.with_stereochemistry(table).with_columns(table, further)
+        return inputs.with_stereochemistry(table).with_columns(table, self._further)
 
     def estimate(self, inputs: Inputs) -> pd.DataFrame:
         """`Regressor.estimate` of rows that are already described, revised by their chemistry.
@@ -215,7 +213,7 @@ class TgModel(StoredModel):
             return evidence.Evidence(math.nan, False, math.nan, [reason])
         elements = self.info["elements"], self.info.get("rare_elements", ())
         # A value measured at other further inputs is no evidence on this row.
-        known = KnownPolymers() if self._has_further_inputs else self.known
+        known = KnownPolymers() if self._further else self.known
         found = evidence.weigh(row, tg_K, half_width_K, known, *elements, at_edge_K)
         if unlike:
             words = in_words(unlike, sets.names(self._descriptors) if self._descriptors else ())

@@ -60,8 +60,7 @@ class TrainingRows:
     @property
     def further(self) -> list[str]:
         """The table's columns that are inputs beside the descriptors."""
-        described = sets.names(self.descriptors) if self.descriptors else self.inputs.values
-        return [name for name in self.inputs.values.columns if name not in described]
+        return sets.further_inputs(self.inputs.values.columns, self.descriptors)
 
     @property
     def features(self) -> Features:

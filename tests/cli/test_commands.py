@@ -127,6 +127,7 @@ def test_an_exported_network_runs_without_any_package(printed, capsys):
         ("train dma --out .", "", "other files"),
         ("predict given --smiles *CC*", "not a model", "damaged"),
         ("predict tg.model --smiles styrene", "", "is a monomer"),
+        ("predict tg.model --smiles unobtainium", "", "not a SMILES"),
         ("predict tg.model --smiles *CC* --out given", "mine", "already exists"),
         ("predict tg.model", "", "--smiles"),
         ("predict dma.model --smiles *CC*", "", "DMA model"),

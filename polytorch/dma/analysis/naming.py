@@ -10,9 +10,7 @@ from polytorch.dma.analysis.peaks import GLASSY_PA, Peak
 
 COLDER = ("beta", "gamma", "delta", "epsilon")
 
-GLASSY_SHARE = (
-    0.2  # a soft specimen, such as a foam, is glassy at this share of its coldest modulus
-)
+GLASSY_SHARE = 0.2  # of its coldest modulus: down to here, even a foam counts as glassy
 MAJOR_FALL = 2.2  # more than a secondary relaxation takes off the modulus in one steep step
 HOT_PROMINENCE = 1.2  # the tan δ of a rubber that starts to flow undulates by less
 

@@ -44,10 +44,10 @@ def rubbery_modulus(curves: Curves, alpha: Peak | None) -> Modulus:
     """Where the modulus first levels off after the glass transition, if it does."""
     if not alpha:
         return Modulus()
-    peak_K = alpha.tan_delta_peak_K.value
-    start = curves.place(peak_K + alpha.breadth_K / 2)
     if (trough := trough_after(curves, alpha)) is not None:
         return modulus_at(curves, float(curves.temperature[trough]))
+    peak_K = alpha.tan_delta_peak_K.value
+    start = curves.place(peak_K + alpha.breadth_K / 2)
     slopes = np.gradient(with_draws(curves.storage), curves.step, axis=1)[:, start:]
     steepest = alpha.steepness / peak_K
     places = slopes.shape[1] - 1 - plateau_places(slopes[:, ::-1])

@@ -21,18 +21,27 @@ _VOCABULARY = Vocabulary(
 
 
 def with_context(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with a column of samples' names as `sample`, and its time also as `time_s`."""
-    headings = _VOCABULARY.read(list(table.columns), [""] * len(table.columns))
-    if samples := _best([h for h in headings if h.role == "sample"], "sample"):
+    """`with_sample`, and with the table's time also as `time_s`."""
+    table = with_sample(table)
+    timed = [h for h in _headings(table) if h.unit and table[h.label].dtype.kind in "if"]
+    if (time := _best(timed, "time_s")) and time.unit:
+        table = table.assign(time_s=time.unit.to_si(table[time.label]))
+    return table
+
+
+def with_sample(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with a column of samples' names as `sample`."""
+    if samples := _best([h for h in _headings(table) if h.role == "sample"], "sample"):
         names = table[samples.label]
         is_counter = names.dtype.kind == "i" and len(names) > 2 and names.is_unique
         if not is_counter:
             table = table.assign(**{samples.label: names.map(_as_text)})
             table = table.rename(columns={samples.label: "sample"})
-    timed = [h for h in headings if h.unit and table[h.label].dtype.kind in "if"]
-    if (time := _best(timed, "time_s")) and time.unit:
-        table = table.assign(time_s=time.unit.to_si(table[time.label]))
     return table
+
+
+def _headings(table: pd.DataFrame) -> tuple[Heading, ...]:
+    return _VOCABULARY.read(list(table.columns), [""] * len(table.columns))
 
 
 def _best(headings: list[Heading], ours: str) -> Heading | None:

@@ -90,6 +90,13 @@ def names(descriptor_set: str) -> tuple[str, ...]:
     return tuple(_values("*CC*", descriptor_set))
 
 
+def further_inputs(columns: Iterable[str], descriptor_set: str | None) -> list[str]:
+    """The columns that are inputs beside a set's descriptors. Without a set there are none."""
+    if descriptor_set is None:
+        return []
+    return [column for column in columns if column not in names(descriptor_set)]
+
+
 def set_of_version(descriptor_set: str | None, version: int) -> str | None:
     """Today's name of the set that a model file names. None stands for a table's own columns."""
     if version > VERSION:

@@ -10,7 +10,7 @@ from polytorch.dma.prony.measurements.loading import screen, separate_tests
 from polytorch.dma.prony.measurements.observations import Floats, Quantity
 from polytorch.dma.prony.measurements.steps import Step, first_step, unsteadiness
 from polytorch.dma.reading.columns import MODES
-from polytorch.dma.reading.context import with_context
+from polytorch.dma.reading.context import with_sample
 from polytorch.dma.reading.plausibility import STIFFEST_PA
 from polytorch.errors import InputError
 from polytorch.io.tables.columns import Columns
@@ -46,9 +46,7 @@ def read_tests(columns: Columns) -> pd.DataFrame:
             f"{columns.block.place}: the modulus reaches {stiffest / 1e9:,.0f} GPa. No polymer is "
             "that stiff. Check the columns' units."
         )
-    table = columns.usable(table, {})
-    # The time since the load must not give way to a column of the instrument's clock.
-    return with_context(table).assign(time_s=table["time_s"])
+    return with_sample(columns.usable(table, {}))
 
 
 def _read_group(
@@ -83,7 +81,7 @@ def _tests(
     columns: Columns, rows: np.ndarray, time_s: Floats, temperature_K: Floats
 ) -> Iterator[np.ndarray]:
     """These rows, test by test. Those of several samples may be interleaved."""
-    others = with_context(columns.others((), rows.tolist()))
+    others = with_sample(columns.others((), rows.tolist()))
     for _, sample in others.groupby(others.get("sample", np.zeros(len(rows))), sort=False):
         own = sample.index.to_numpy()
         yield from (own[test] for test in separate_tests(time_s[own], temperature_K[own]))
