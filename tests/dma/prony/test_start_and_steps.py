@@ -106,3 +106,24 @@ def test_samples_that_differ_are_refused_by_name(join, read):
     assert not table.attrs["left_out"]
     with pytest.raises(InputError, match="'fresh' and 'aged' disagree"):
         fit_prony(table)
+
+
+@pytest.mark.parametrize("truth", [lambda t: 1e-3 * (1 + 10 * t), lambda t: 1e-3 * (1 + t**0.3)])
+def test_a_ramp_without_a_kink_is_told_by_creep_that_speeds_up(truth, read):
+    table = read({"D(t) (1/MPa)": after_ramps(truth, [0], duration=1)})
+    np.testing.assert_allclose(1e6 * table["compliance_per_Pa"], truth(table["time_s"]), rtol=0.03)
+    assert table["time_s"].min() < 10
+
+
+def test_a_liquid_that_waits_on_an_offset_is_refused(read):
+    with pytest.raises(InputError, match="lingers above zero"):
+        read({"D(t) (1/MPa)": 0.06 + after_ramps(lambda time: 0.01 * time, [20])})
+
+
+def test_a_noisy_tail_does_not_hide_a_melts_ramp(read):
+    def truth(time):
+        return np.exp(-time / 100) / np.sqrt(time + 0.01)
+
+    noise = np.random.default_rng(1).normal(0, 5e-4, len(TIMES))
+    first = read({"E(t) (MPa)": after_ramps(truth, [0], duration=1) + noise})[:10]
+    np.testing.assert_allclose(first["relaxation_Pa"] / 1e6, truth(first["time_s"]), rtol=0.03)

@@ -12,8 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from polytorch.dma.prony.measurements.observations import Floats, Quantity
-from polytorch.dma.prony.measurements.signals import noise_of, smoothed
-from polytorch.dma.prony.measurements.start import baseline_rows, require_time_since_load
+from polytorch.dma.prony.measurements.signals import NOISE_ROWS, noise_of, smoothed
+from polytorch.dma.prony.measurements.start import (
+    baseline_rows,
+    end_of_acceleration,
+    require_time_since_load,
+)
 from polytorch.dma.prony.measurements.steps import HELD, Step
 
 RAMP, UNLOADED, NOISE = "of the loading ramp", "after the unloading", "in the noise floor"
@@ -22,7 +26,6 @@ FURTHER = "after a further step of the load"
 # With time counted from the middle of a ramp, the error is under 0.5% after this many ramp times.
 SETTLING_RAMPS = 5
 FLOOR_STEPS = 8  # the noise floor in typical steps of the noise, which are about one deviation
-NOISE_ROWS = 40  # at the end of a test, from which its noise is estimated
 STEEP, FLAT = 0.8, 0.5  # slopes of log compliance over log time, before and after a ramp's end
 NEW_TEST_K = 2.0  # a larger jump from one row to the next starts another test
 SHORTEST_TEST = 4  # rows
@@ -116,7 +119,7 @@ def _end_of_ramp(time_s: Floats, values: Floats, quantity: Quantity) -> float:
     # Creep can be as steep as a ramp, but then flattens slowly. A ramp ends in a kink.
     doubled = np.interp(2 * time_s[end], time_s, values)
     has_kink = end > 0 and 2 * time_s[end] < time_s[-1] and doubled < 2**FLAT * values[end]
-    return float(time_s[end]) if has_kink else 0.0
+    return float(time_s[end]) if has_kink else end_of_acceleration(time_s, values)
 
 
 def _first_peak(values: Floats) -> int:
@@ -125,8 +128,9 @@ def _first_peak(values: Floats) -> int:
     highest = np.maximum.accumulate(smooth)
     has_turned = (smooth < 0.8 * highest) & (highest > smooth.max() / 2)
     peak = highest[has_turned.argmax() if has_turned.any() else -1]
-    tail = values[-NOISE_ROWS:]
-    noise = noise_of(tail) / (np.abs(tail).max() or 1)
+    # A tail that fades into the noise says nothing of how well the first rows are known.
+    ends = values[:NOISE_ROWS], values[-NOISE_ROWS:]
+    noise = min(noise_of(rows) / (np.abs(rows).max() or 1) for rows in ends)
     has_risen = smooth[0] < (1 - np.clip(3 * noise, HELD, 0.3)) * peak
     end = int(np.argmax(smooth >= (1 - min(noise, HELD)) * peak))
     return end if has_risen and end < len(values) - 1 else 0

@@ -5,6 +5,8 @@ from scipy.ndimage import median_filter
 
 from polytorch.dma.prony.measurements.observations import Floats
 
+NOISE_ROWS = 40  # at one end of a test, from which its noise is estimated
+
 
 def smoothed(values: Floats, window: int) -> Floats:
     """A running median, which leaves a monotonic curve as it is."""

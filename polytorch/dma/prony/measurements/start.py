@@ -3,8 +3,8 @@
 import numpy as np
 
 from polytorch.dma.prony.measurements.observations import Floats, Quantity
-from polytorch.dma.prony.measurements.signals import noise_of, smoothed
-from polytorch.dma.prony.measurements.steps import HELD, SHORTEST_HOLD
+from polytorch.dma.prony.measurements.signals import NOISE_ROWS, noise_of, smoothed
+from polytorch.dma.prony.measurements.steps import HELD, SHORTEST_HOLD, SLIGHT
 from polytorch.errors import InputError
 
 # While the time grows by half, even a response to a ramp from time zero grows at most 2.25-fold.
@@ -60,3 +60,31 @@ def require_time_since_load(time_s: Floats, values: Floats, quantity: Quantity) 
             "just after loading. They seem to be the instrument's clock. Subtract the time of "
             "loading, or name a column that counts from it with --column time=NAME."
         )
+
+
+def end_of_acceleration(time_s: Floats, compliance: Floats) -> float:
+    """The end of a ramp that has no kink, as in a liquid; 0 if the compliance shows none.
+
+    Under a constant load creep can only slow down, so the load was rising while it sped up.
+
+    Raises:
+        InputError: If creep speeds up from a level well above zero, so that its start is unknown.
+    """
+    time = time_s[2 * time_s <= time_s[-1]]
+    if not time.size:
+        return 0.0
+    half, now, later = (np.interp(k * time, time_s, smoothed(compliance, 3)) for k in (0.5, 1, 2))
+    doubt, rate = 3 * noise_of(compliance[:NOISE_ROWS]), (later - now) / time
+    fastest = (rate - doubt / time).max()
+    if now[0] <= fastest * time[0] + doubt:
+        if np.any(later - 2 * now > HELD * later + doubt):
+            # The rate over a doubling of time peaks from half to three quarters up a ramp.
+            return float(LATER * time[np.argmax(rate >= (1 - HELD) * fastest)])
+        return 0.0
+    surge = later - now - 2 * JUMP * np.abs(now - half).clip(min=doubt / 3)
+    if np.any((time >= 2 * time[0]) & (surge > SLIGHT * later)):
+        raise InputError(
+            "A compliance lingers above zero and then speeds up, which creep under a constant load "
+            "cannot. Subtract its baseline and the time of loading, or give the stress and strain."
+        )
+    return 0.0
