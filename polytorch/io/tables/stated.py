@@ -8,6 +8,7 @@ from polytorch.io.tables.numbers import MINUS, is_ambiguous
 UNCLEAR_SIGN = "±"  # starts a temperature that may be negative or not: `iso-20C`, `M20C`
 
 _COLDEST_C = 150  # no DMA cools far below -150 °C
+_HOTTEST_C = 600  # nor do the ovens for polymers go past this
 _MINUS_WORDS = "minus|neg(?:ative)?|moins|menos|マイナス|零下|负"
 _UNITS = {
     "temperature": r"(?:°|º|o|deg(?:rees?)?[ _]?)[ ]?[CFcf]|℃|[Cc]|K|(?<=\d\d)F",
@@ -36,6 +37,11 @@ _follows_another = re.compile(
     rf"[ _-]*(?:(?:post)?(?:{_TREATMENT})|(?:for )?{_DURATION})", re.I
 ).match
 _is_molar_mass = re.compile(r"(?:M[wn]?|P[A-Z]+)[ _=-]*\d+0K$").search
+# Letters that run into a number make it a grade, as in PA66C, unless they announce a temperature.
+_ends_in_letter = re.compile(r"[A-Za-z]$").search
+_announces = re.compile(
+    r"(?:(?<![a-z])(?:t[mp]?|[mnp]|at)|temp[a-z]*|iso[a-z]*|sweep|plus)$", re.I
+).search
 _SETTINGS = {
     kind: re.compile(
         rf"(?<![a-z] )(?<![a-z])(?:(?:test|sample|set|angular) )?(?:{names})\b[ .:=,;]*"
@@ -76,6 +82,7 @@ def _quantities(text: str, kind: str, neighbours: Sequence[str]) -> Iterator[str
             or (kind == "temperature" and _follows_another(text, found.end()))
             or _is_molar_mass(text[: found.end()])
             or (unit == "K" and not 100 <= size <= 800)
+            or (unit in ("C", "c") and not found["sign"] and _is_grade(before, size, neighbours))
             or (may_be_decimals and (len(number) == 1 or number[0] == "0"))  # 0_1Hz
             or ("," in number and is_ambiguous(number))
         ):
@@ -87,6 +94,13 @@ def _quantities(text: str, kind: str, neighbours: Sequence[str]) -> Iterator[str
             if found["sign"] in ("M", "N"):  # these may as well label a material
                 sign = UNCLEAR_SIGN
         yield sign + number.replace(",", ".") + unit
+
+
+def _is_grade(before: str, size: float, neighbours: Sequence[str]) -> bool:
+    """Whether a number before a bare C names a material. In a series of names it does not."""
+    numbers = (re.match(rf"{re.escape(before)}(-?\d+)", name) for name in neighbours)
+    varies = len({number[1] for number in numbers if number}) > 1
+    return size > _HOTTEST_C or bool(_ends_in_letter(before) and not (_announces(before) or varies))
 
 
 def _sign_of_hyphen(before: str, size: float, neighbours: Sequence[str]) -> str:

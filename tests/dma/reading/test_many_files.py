@@ -26,6 +26,7 @@ def celsius(table):
         *[(n, -20) for n in ["iso_-20C", "-20 °C", "PU m20degC", "Tm20C", "minus20C", "T=−20℃"]],
         *[(n, -20) for n in ["PU_n20C", "moins 20C", "minus-20C", "零下20℃"]],
         *[(n, 25) for n in ["25C", "PU - 25c", "run2_25C_1", "pu-run-25C", "77F", "at 298.15K"]],
+        *[(n, 25) for n in ["PA66C_25C", "iso25C", "PU25°C", "Temp25C"]],
         *[(n, 25.5) for n in ["T25.5C", "25p5C", "25,5°C"]],
         *[(n, 170) for n in ["PS_200K_170C", "iso-170C", "cured_120C_test_170C", "5C-min 170C"]],
     ],
@@ -48,6 +49,9 @@ def test_the_temperature_in_a_files_name(write, name, expected):
         "25_5C",
         "3Cycles",
         "fig2c",
+        "Epon828C",
+        "Epon 828C",
+        "PA66C",
         "120C_2h",
         "80C aged",
         "cured for 2 h at 120 °C",
@@ -62,6 +66,7 @@ def test_a_name_that_leaves_doubt_gives_no_temperature(write, name):
     ("names", "expected"),
     [
         (["T-20C", "T-100C", "T0C", "T20C"], [-100, -20, 0, 20]),
+        (["PU20C", "PU40C"], [20, 40]),
         (["iso-20C", "iso--20C", "iso-40C"], [-20, 20, 40]),
     ],
 )
