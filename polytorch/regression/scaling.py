@@ -37,9 +37,10 @@ class InputScaler(Scaler):
             return cls(mean, deviation, every)
         # A long tail swells the standard deviation, so the bulk of such a column sets its scale.
         long = (x - mean).abs().amax(dim=0) > LONG_TAIL * deviation
-        median = x.median(dim=0).values
-        bulk = (x - median).abs().mean(dim=0)
-        return cls(median.where(long, mean), bulk.where(long, deviation), long)
+        # The median would be one row's own value, and the scaler goes into the shared file.
+        middle = x.sort(dim=0).values[len(x) // 4 : len(x) - len(x) // 4].mean(dim=0)
+        bulk = (x - middle).abs().mean(dim=0)
+        return cls(middle.where(long, mean), bulk.where(long, deviation), long)
 
     def forward(self, x: Tensor) -> Tensor:
         z = super().forward(x)

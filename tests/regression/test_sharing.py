@@ -10,6 +10,7 @@ import torch
 
 import polytorch
 from polytorch.nn import ACTIVATIONS, register_activation
+from polytorch.regression.scaling import InputScaler
 from polytorch.tg.example import example_table
 
 QUICK = ["mbfo.runs=5", "mbfo.evaluations=200", "refine.epochs=60", "rbf.steps=10", "split.test=0"]
@@ -106,3 +107,10 @@ def test_forward_exports_with_a_dynamic_batch_and_runs_in_onnxruntime(task, tabl
     pytest.importorskip("onnxruntime")
     (outputs,) = torch.onnx.export(program, verbose=False)(x)
     np.testing.assert_allclose(outputs, expected, rtol=1e-6, atol=1e-5)  # constants become float32
+
+
+def test_the_scaler_of_a_long_tail_holds_no_rows_value():
+    x = torch.tensor(np.exp(8 * A[:201, None] ** 9))
+    scaler = InputScaler.fitted(x, "tails")
+    assert scaler.squashed.all()
+    assert not torch.isin(scaler.offset, x).any()
