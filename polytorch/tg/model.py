@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 from polytorch.errors import InputError
@@ -123,6 +124,8 @@ class TgModel(StoredModel):
         """
         if self._first_version:
             inputs = replace(inputs, rows=list(map(self._as_first_version, inputs.rows)))
+        if self._further and set(self.info["inputs"]).issubset(self._further):
+            inputs = self._without_other_polymers(inputs)
         estimates = self.regressor.estimate(inputs.features())
         faulty = np.array([bool(row.fault) for row in inputs.rows], dtype=bool)
         estimates.loc[faulty, ["value", "low", "high", "committee"]] = math.nan
@@ -149,14 +152,20 @@ class TgModel(StoredModel):
             table: Homopolymers as `smiles`, and any other columns that the model was trained on.
 
         Returns:
-            Each row's descriptors and fingerprint, [rows, features].
+            Each row's descriptors and fingerprint, [rows, features]. If training on copolymers has
+            corrected some homopolymers, a last column holds that correction in K.
         """
         if self.mixing.further:
             raise InputError(
                 f"This model learned {', '.join(self.mixing.further)} from copolymers, which its "
                 "forward on tensors does not cover. Use predict."
             )
-        return self.regressor.encode(self.inputs(table).features())
+        x = self.regressor.encode(self.inputs(table).features())
+        if not self.mixing.changes_homopolymers:
+            return x
+        plain = table.filter(["smiles", *self._further])
+        moved_K = self.predict(plain)["tg_K"] - self.predict_homopolymers(plain)["tg_K"]
+        return torch.cat([x, x.new_tensor(moved_K.to_numpy())[:, None]], dim=1)
 
     def forward(self, x: Tensor) -> Tensor:
         """Predict Tg alone, with no interval or domain check. This passes `torch.export`.
@@ -165,10 +174,10 @@ class TgModel(StoredModel):
             x: Rows from `encode`.
 
         Returns:
-            Each homopolymer's Tg in K, for long chains of ordinary stereochemistry, [rows]. If the
-            model learned copolymers, `predict` also corrects the homopolymers of their units.
+            Each homopolymer's Tg in K, for long chains of ordinary stereochemistry, [rows].
         """
-        return self.regressor(x)
+        width = len(self.regressor.shares) + self.regressor.environments
+        return self.regressor(x[:, :width]) + (x[:, width] if x.shape[1] > width else 0)
 
     def sensitivity(self) -> pd.Series:
         """Rank the inputs by the partial-derivative method (PaD).
@@ -197,6 +206,18 @@ class TgModel(StoredModel):
             return row._replace(fault=f"No training polymer contains {', '.join(sorted(unseen))}.")
         return row._replace(effect=stereo.Effect(0.0, stereo.UNUSED)) if row.effect.note else row
 
+    def _without_other_polymers(self, inputs: Inputs) -> Inputs:
+        """A model whose rows were all of one polymer has learned nothing of structure."""
+        constants = self.regressor.coarse_domain.constants.numpy(force=True)
+        own = pd.Series(constants, self.info["constants"]).drop(self._further, errors="ignore")
+        is_same = [close.all() for close in np.isclose(inputs.values[own.index], own)]
+        fault = "The model learned one other polymer, and nothing of structure."
+        rows = [
+            row if same or row.fault else row._replace(fault=fault)
+            for row, same in zip(inputs.rows, is_same, strict=True)
+        ]
+        return replace(inputs, rows=rows)
+
     def _evidence(self, inputs: Inputs, estimates: pd.DataFrame) -> list[evidence.Evidence]:
         domain = self.regressor.domain or self.regressor.coarse_domain
         # Errors are in proportion to Tg itself.
@@ -212,9 +233,10 @@ class TgModel(StoredModel):
             reason = row.fault or "The model gives no possible Tg this far from its training rows."
             return evidence.Evidence(math.nan, False, math.nan, [reason])
         elements = self.info["elements"], self.info.get("rare_elements", ())
-        # A value measured at other further inputs is no evidence on this row.
-        known = KnownPolymers() if self._further else self.known
-        found = evidence.weigh(row, tg_K, half_width_K, known, *elements, at_edge_K)
+        if self._further and self.known.same(row):  # its values are at other further inputs
+            found = evidence.Evidence(half_width_K, True, math.nan, [])
+        else:
+            found = evidence.weigh(row, tg_K, half_width_K, self.known, *elements, at_edge_K)
         if unlike:
             words = in_words(unlike, sets.names(self._descriptors) if self._descriptors else ())
             found.notes.insert(0, f"Unlike the training polymers, most in {words}.")

@@ -192,3 +192,13 @@ def test_a_polymers_rows_at_other_conditions_do_not_narrow_a_new_polymers_interv
     assert predicted["measured_K"].isna().all()
     assert (predicted["nearest"].str.count(" K\\)") == 3).all()
     assert "rows that differ" not in caplog.text
+
+
+def test_a_model_of_one_polymer_gives_no_value_for_another():
+    oil, styrene = np.linspace(0, 20, 12), "*CC(*)c1ccccc1"
+    rows = pd.DataFrame({"smiles": styrene, "oil": oil, "tg_K": 373 - 2 * oil})
+    overrides = [*NO_SEARCH, "rbf.share=1", "split.test=0", "data.inputs=[smiles,oil]"]
+    asked = pd.DataFrame({"smiles": [styrene, "*CC(*)C"], "oil": 5})
+    predicted = polytorch.fit_tg(rows, overrides=overrides).predict(asked)
+    assert predicted["tg_K"].tolist() == pytest.approx([363, np.nan], abs=1, nan_ok=True)
+    assert "one other polymer" in predicted["note"][1]

@@ -59,6 +59,14 @@ def test_the_ends_are_the_measured_homopolymers(model):
     assert predicted["tg_K"].tolist() == pytest.approx(list(ENDS.values()), abs=1)
 
 
+def test_forward_has_the_corrections_to_the_ends_and_exports(model):
+    table = pd.DataFrame({"smiles": [*ENDS, "*CC(*)Cl"]})
+    x, expected = model.encode(table), model.predict(table)["tg_K"].to_numpy()
+    assert x[:, -1].abs().max() > 0
+    program = torch.export.export(model, (x[:3],), dynamic_shapes=[{0: torch.export.Dim("rows")}])
+    np.testing.assert_allclose(program.module()(x).detach(), expected, rtol=1e-9)
+
+
 def test_the_copolymers_are_in_the_private_file_alone(model, tmp_path):
     path = tmp_path / "model.safetensors"
     model.save(path)
